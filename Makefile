@@ -28,5 +28,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,atari,cluster,minatar,minigrid,mujoco,sb3,tensorboard,tune]'
+	$(INSTALL) --editable '.[dev,atari,cluster,minari,minatar,minigrid,mujoco,sb3,tensorboard,tune]'
 	touch $@ $(VENV)/.installed

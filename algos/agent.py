@@ -37,6 +37,10 @@ class AgentConfig:
     num_envs: Count = 8  # Environment copies of each seed.
     eval_greedy: bool = True  # Evaluate the best action, not a sampled one.
 
+    def misfit(self, spec: Spec) -> str | None:
+        """Why these settings do not suit a task that the algorithm fits. None if they do."""
+        return None
+
 
 class Learner(Stateful, ABC):
     """What the three kinds of algorithm share.
@@ -50,6 +54,10 @@ class Learner(Stateful, ABC):
     """An algorithm whose tuned settings it takes, as it does those of the ones it derives from."""
     expert: ClassVar[Literal["unused", "advises", "drives"]] = "unused"
     """Whether steps carry `expert_action`, and whether that action is taken in place of `act`."""
+    plays_every_seat: ClassVar[bool] = False
+    """Whether it trains on a game against itself, and not against the game's fixed opponents."""
+    seeks: ClassVar[Literal["return", "diversity"]] = "return"
+    """What it is scored by. For diversity, its policy's `labels` say which skill it shows."""
     perception: Literal["nothing", "observation", "history"] = "observation"
     """What its actions can depend on. This and `learns` decide which probes it must pass."""
     learns: ClassVar[bool] = True

@@ -23,11 +23,11 @@ from algos.parts.exploration import StickyExploration
 from algos.parts.metrics import seed_means
 from algos.parts.off_policy import Fit, OffPolicyAgent, OffPolicyConfig
 from algos.parts.optimizer import Adam
-from algos.parts.q_network import QNetwork, needs_one_choice
+from algos.parts.q_network import QNetwork
 from algos.parts.replay import Transitions
 from algos.parts.schedules import linear
 from algos.parts.settings import Between, Count, Fraction, NonNegative, Positive
-from algos.parts.spec import action_mask
+from algos.parts.spec import action_mask, needs_one_choice
 from algos.parts.weights import Target
 
 

@@ -24,11 +24,10 @@ from algos.parts.metrics import seed_means
 from algos.parts.nest import map_nest
 from algos.parts.normalizers import ObsNormalizer
 from algos.parts.optimizer import Adam
-from algos.parts.q_network import needs_one_choice
 from algos.parts.rollout import Rollout, minibatches, require_minibatches
 from algos.parts.schedules import linear
 from algos.parts.settings import Count, Fraction, Positive, Widths
-from algos.parts.spec import action_mask
+from algos.parts.spec import action_mask, needs_one_choice
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ It has no double or dueling form, and its loss turns linear at an error of 1.
 from typing import Any
 
 from algos import dqn
-from algos.parts.q_network import needs_one_choice
 from algos.parts.sb3 import OFF_POLICY, SB3Trainer, settings_of
+from algos.parts.spec import needs_one_choice
 
 Config = settings_of(
     dqn.Config, *OFF_POLICY,

@@ -1,7 +1,8 @@
 """The batch interface: many copies of one environment, stepped by one call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from gymnasium import Space
@@ -58,6 +59,12 @@ class BatchEnv(ABC):
     """How many goals `request_goals` chooses among."""
     frames: int = 1
     """How many frames, oldest first, an image seems to stack. Replay saves memory if it is true."""
+    hints: Mapping[str, Any] = MappingProxyType({})
+    """What it tells agents about its structure, as plain values, such as a goal's recipe."""
+    cases: tuple[str, ...] = ()
+    """Kinds of episode, such as its goals, whose success is reported apart."""
+    tiles: Array | None = None
+    """The letters of its map, if it has one."""
 
     @abstractmethod
     def reset(self, seeds: Seeds) -> Batch:
@@ -77,6 +84,14 @@ class BatchEnv(ABC):
     def request_goals(self, probabilities: Array) -> None:
         """Draw the goals of each copy's later episodes from its row of `[copies, goals]`."""
         raise NotImplementedError
+
+    def current_cases(self) -> Array:
+        """Which of `cases` each copy's episode is."""
+        raise NotImplementedError
+
+    def positions(self) -> Array | None:
+        """`[copies, 2]`: each agent's x and y, or None. On a map, a cell's centre is whole."""
+        return None
 
     @property
     def has_expert(self) -> bool:

@@ -32,6 +32,8 @@ class CompiledEnv(BatchEnv):
     """The state of one copy, as the fields of a numpy record."""
     rules: Any = ()
     """A tuple of numbers and arrays that all copies share. It is passed to the three methods."""
+    self_play: ClassVar[dict[str, Any] | None] = None
+    """In a game, the arguments under which the agent takes every seat."""
 
     def __init__(self, copies: int = 1, max_episode_steps: int | None = None) -> None:
         self.copies = checked_count("the number of copies", copies, least=1)

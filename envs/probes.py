@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.batch import Array
-from envs.chance import integer, uniform, weighted
-from envs.compiled import CompiledEnv, State
-from envs.grid.tabular import Branch, Table, tabulate
+from envs.chance import integer, uniform
+from envs.compiled import State
+from envs.grid.tabular import Branch, Table, TabularEnv, follow, tabulate
 from envs.jit import compiled
 
 GAMMA = 0.5
@@ -99,10 +99,10 @@ PROBES = (
 )
 
 
-class ProbeEnv(CompiledEnv):
+class ProbeEnv(TabularEnv):
     """The copies fall into equal runs, one for each probe."""
 
-    fields = (("probe", np.int64), ("index", np.int64))
+    fields = (*TabularEnv.fields, ("probe", np.int64))
     max_episode_steps = 2
     observation_space = spaces.Box(0, 1, (3,), np.float32)
     action_space: spaces.Space[Any] = spaces.Discrete(2)
@@ -124,17 +124,6 @@ class ProbeEnv(CompiledEnv):
     def start(s: State, rules: Table) -> None:
         s.index = 2 * s.probe + integer(s, 2)
 
-    @staticmethod
-    @compiled
-    def advance(s: State, action: Any, rules: Table) -> tuple[float, bool]:
-        return follow(s, action, rules)
-
-    @staticmethod
-    @compiled
-    def observe(s: State, obs: Array, rules: Table) -> None:
-        for feature in range(len(obs)):
-            obs[feature] = rules.obs[s.index, feature]
-
 
 class ContinuousProbeEnv(ProbeEnv):
     """The same probes for a real action: from −1 to 1, the second action grows ever likelier."""
@@ -146,9 +135,5 @@ class ContinuousProbeEnv(ProbeEnv):
     def advance(s: State, action: Any, rules: Table) -> tuple[float, bool]:
         return follow(s, int(uniform(s, -0.5, 0.5) < action[0]), rules)
 
-
-@compiled
-def follow(s: State, action: int, rules: Table) -> tuple[float, bool]:
-    branch = s.index, action, weighted(s, rules.probability[s.index, action])
-    s.index = rules.successor[branch]
-    return rules.reward[branch], rules.terminal[branch]
+    def expert_actions(self) -> Array:
+        return np.asarray(2 * super().expert_actions()[:, np.newaxis] - 1, np.float32)

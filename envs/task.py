@@ -27,11 +27,18 @@ class Episodes(NamedTuple):
     """`[E, …]`, what the policy says it was doing in each episode, such as its skill."""
 
 
+class Judgement(NamedTuple):
+    """A score, and other figures that were found along with it."""
+
+    score: float
+    figures: dict[str, float]
+
+
 class Measure(NamedTuple):
     """A score other than the return. It is never averaged with returns."""
 
     name: str
-    score: Callable[[Episodes], float]
+    score: Callable[[Episodes], float | Judgement]
 
 
 @dataclass(frozen=True)
@@ -48,3 +55,7 @@ class Task:
     """Replaces the mean return as the score."""
     random_episodes: int = 1000
     """How many episodes the random policy's score is measured on."""
+    self_play: Callable[[int], BatchEnv] | None = None
+    """Takes the place of `train`, for an agent that plays every seat."""
+    demonstrations: Callable[[int], BatchEnv] | None = None
+    """Takes the place of `train`, for an agent whose steps an expert drives."""

@@ -147,6 +147,11 @@ def leaves(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path
             yield from leaves(child, role, (*path, key))
 
 
+def leaf_arrays(space: Space[Any], batch: Batch) -> dict[Path, Array]:
+    """The array of a batch at each of its space's `leaves`."""
+    return {path: np.asarray(reduce(getitem, path, batch)) for path, _ in leaves(space, "space")}
+
+
 def assembled(space: Space[Any], arrays: dict[Path, Array], path: Path = ()) -> Batch:
     """A batch of `space`, from an array for each of its `leaves`."""
     if path in arrays:

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +52,28 @@ def small_trial(
     config = algorithm.configure(small | settings)
     kind = algorithm.agent
     return trial_class(kind)(kind, config, task, seeds, budget, evaluations, 5, device)
+
+
+def first_rollout(trial):
+    """The steps `[S, N, T, …]` that an on-policy agent is about to learn from. It does not."""
+    agent = trial.agent
+    agent.learn = lambda: None
+    with closing(trial.run()) as steps:
+        list(islice(steps, agent.config.rollout_steps))
+    return agent.rollout.take()
+
+
+def reached_by(loss, **modules):
+    """The names of the modules in which some weight gets a gradient from `loss`."""
+
+    def is_reached(module):
+        weights = [weight for weight in module.parameters() if weight.requires_grad]
+        grads = weights and torch.autograd.grad(
+            loss.sum(), weights, retain_graph=True, allow_unused=True
+        )
+        return any(grad is not None and grad.abs().max() > 1e-9 for grad in grads)
+
+    return {name for name, module in modules.items() if is_reached(module)}
 
 
 def stored_scores(folder):

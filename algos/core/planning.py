@@ -51,13 +51,13 @@ def goal_log_likelihood(path: Tensor, goals: Tensor, epsilon: float) -> Tensor:
 def plan(
     log_prob: Callable[[Tensor], Tensor],
     path: Tensor,
-    goals: Tensor,
+    goals: Tensor | None,
     *,
     epsilon: float,
     iterations: int = 50,
     step: float = 0.1,
 ) -> Tensor:
-    """From a first guess `path`, climb log q(y) plus the goal likelihood: `[…, T, 2]`.
+    """From a first guess `path`, climb log q(y) plus the likelihood of any goals: `[…, T, 2]`.
 
     `log_prob(y)` is log q `[…]`, and must not be random: switch dropout off. Each coordinate has
     a step of its own, which grows while its slope keeps its sign (Rprop), so no scale needs tuning.
@@ -67,7 +67,9 @@ def plan(
     for _ in range(iterations):
         with torch.enable_grad():
             y = path.detach().requires_grad_()
-            objective = log_prob(y) + goal_log_likelihood(y, goals, epsilon)
+            objective = log_prob(y)
+            if goals is not None:
+                objective = objective + goal_log_likelihood(y, goals, epsilon)
             slope = torch.autograd.grad(objective.sum(), y)[0].sign()
         agreement = slope * previous
         steps = torch.where(

@@ -34,6 +34,11 @@ class Clock(Stateful):
     def training_seconds(self) -> float:
         return sum(self.seconds.values()) - self.seconds["evaluation"]
 
+    @property
+    def is_evaluating(self) -> bool:
+        """What is trained in order to evaluate, such as a judge, is no training time."""
+        return self._phase == "evaluation"
+
     def switch(self, phase: str | None) -> str | None:
         """Charge the time from now on to `phase`. Returns the phase that this ends."""
         if self._device is not None:
@@ -62,7 +67,7 @@ def timed(phase: str) -> Callable[[Callable[Params, Returned]], Callable[Params,
         @wraps(function)
         def charged(*args: Params.args, **kwargs: Params.kwargs) -> Returned:
             clock = _running.get()
-            if clock is None:
+            if clock is None or clock.is_evaluating:
                 return function(*args, **kwargs)
             outer = clock.switch(phase)
             returned = function(*args, **kwargs)

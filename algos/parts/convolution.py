@@ -71,8 +71,7 @@ class _Screen(torch.autograd.Function):
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         image, weight, bias, y = ctx.saved_tensors
         if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
-            plain = plain_screen(image, weight, bias)
-            return None, *torch.autograd.grad(plain, (weight, bias), outer, create_graph=True)
+            return kernels.plain_backward(plain_screen, (image, weight, bias), outer)
         grads = [np.zeros(tensor.shape, np.float32) for tensor in (weight, bias)]
         screen.backward(*map(array_of, (outer[0], image, y)), *grads)
         return None, *map(torch.from_numpy, grads)

@@ -63,12 +63,9 @@ class _Dense(torch.autograd.Function):
         *inputs, _ = ctx.saved_tensors
         wanted = ctx.needs_input_grad[1:]
         if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
-            # Fresh views, so that a weight that x came from gets no gradient through x here.
-            inputs = [tensor.view_as(tensor) for tensor in inputs]
-            y = plain_dense(inputs[0], inputs[1:], ctx.activations)
-            sources = [tensor for tensor, want in zip(inputs, wanted, strict=True) if want]
-            found = iter(torch.autograd.grad(y, sources, outer, create_graph=True))
-            return None, *(next(found) if want else None for want in wanted)
+            return None, *kernels.plain_backward(
+                lambda x, *weights: plain_dense(x, weights, ctx.activations), inputs, outer
+            )
 
         grad, grads = array_of(outer[0]), list[Array]()
         for index, activation in reversed(list(enumerate(ctx.activations))):

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from algos.core import categorical, gaussian
 from algos.core.noise import Rng
@@ -15,6 +16,15 @@ from algos.parts.spec import Actions
 def output_size(actions: Actions) -> int:
     """How many numbers a network gives for one distribution: the logits, then the means."""
     return sum(actions.choices) + actions.reals
+
+
+def action_features(actions: Actions, action: Tensor) -> Tensor:
+    """An action as `output_size` inputs: its choices one-hot, then its reals within bounds."""
+    columns = [one_hot(action[..., i].long(), count) for i, count in enumerate(actions.choices)]
+    if actions.reals:
+        reals = action[..., len(actions.choices) :]
+        columns.append(reals.clamp(-1, 1).where(reals.new_tensor(actions.bounded).bool(), reals))
+    return torch.cat(columns, dim=-1).float()
 
 
 class ActionDistribution:

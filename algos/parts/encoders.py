@@ -1,11 +1,13 @@
 """Turns any observation into a vector of features. The network follows the observation."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from algos.parts.convolution import Conv2d, ScreenConv
 from algos.parts.layers import Linear
-from algos.parts.spec import ACTION_MASK, SEAT, Feature, Obs
+from algos.parts.spec import ACTION_MASK, SEAT, Feature, Obs, parts_of
 from algos.parts.streams import Streams
 
 NATURE_SIDE = 36
@@ -19,7 +21,7 @@ class Encoder(nn.Module):
         self, features: Feature | dict[str, Feature], rng: Streams, gain: float | None = None
     ) -> None:
         super().__init__()
-        parts = features if isinstance(features, dict) else {"": features}
+        parts = parts_of(features)
         self.keys = [key for key in parts if key not in (ACTION_MASK, SEAT)]
         images = {key: image_encoder(parts[key], rng, gain) for key in parts if parts[key].is_image}
         self.parts = nn.ModuleList(images.get(key, nn.Identity()) for key in self.keys)
@@ -72,6 +74,17 @@ class NatureEncoder(nn.Module):
         for convolution in self.convolutions:
             x = convolution(x).relu_()
         return self.head.forward(x.reshape(*image.shape[:-3], -1))
+
+
+def flat_size(features: Feature | dict[str, Feature]) -> int:
+    """How many numbers `flattened` gives."""
+    return sum(math.prod(feature.shape) for feature in parts_of(features).values())
+
+
+def flattened(obs: Obs, features: Feature | dict[str, Feature]) -> Tensor:
+    """All of an observation as one vector, with images scaled to [0, 1]."""
+    parts, described = parts_of(obs), parts_of(features).items()
+    return torch.cat([f.scale * parts[key].flatten(-len(f.shape)) for key, f in described], dim=-1)
 
 
 def image_encoder(

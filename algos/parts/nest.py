@@ -21,6 +21,17 @@ def map_nest(function: Callable[..., Any], nest: Nest, *others: Any) -> Nest:
     return result  # type: ignore[no-any-return]
 
 
+def select(condition: Tensor, these: Nest, others: Nest) -> Nest:
+    """`these` where `condition`, which has their leading axes, is true, and elsewhere `others`."""
+
+    def choose(this: Tensor, other: Tensor) -> Tensor:
+        return this.where(
+            condition.view(*condition.shape, *[1] * (this.ndim - condition.ndim)), other
+        )
+
+    return map_nest(choose, these, others)
+
+
 def tensors_in(nest: Any) -> Iterator[Tensor]:
     """Every tensor, in order."""
     if isinstance(nest, Tensor):

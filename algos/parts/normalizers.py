@@ -1,12 +1,16 @@
 """Running statistics, kept for each seed alone."""
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import torch
 from torch import Tensor
 
-from algos.parts.spec import ACTION_MASK, SEAT, Obs, Spec
+from algos.core import averages
+from algos.parts.spec import ACTION_MASK, SEAT, Metrics, Obs, Spec, parts_of
 from algos.parts.state import Stateful
+
+Averager: TypeAlias = Literal["cumulative", "window", "exponential", "adaptive"]
 
 
 class Normalizer(Stateful):
@@ -52,10 +56,9 @@ class ObsNormalizer(Stateful):
     """Normalises the vectors of an observation, if enabled. Images and masks pass as they are."""
 
     def __init__(self, spec: Spec, enabled: bool) -> None:
-        features = spec.obs if isinstance(spec.obs, dict) else {"": spec.obs}
         self.parts = {
             key: Normalizer(spec.seeds, feature.shape, spec.device)
-            for key, feature in features.items()
+            for key, feature in parts_of(spec.obs).items()
             if enabled and not feature.is_image and key not in (ACTION_MASK, SEAT)
         }
 
@@ -69,6 +72,46 @@ class ObsNormalizer(Stateful):
         if isinstance(obs, dict):
             return obs | {key: normalizer(obs[key]) for key, normalizer in self.parts.items()}
         return self.parts[""](obs)
+
+
+class BatchNormalizer(Stateful):
+    """Normalises a signal that drifts, such as an intrinsic reward, a batch `[S, …]` at a time.
+
+    `span` is how many batches the `window` holds, and about how many the `exponential` remembers.
+    """
+
+    training_only = True
+    average: averages.Average
+
+    def __init__(self, averager: Averager, span: int = 20) -> None:
+        self.averager, self.span = averager, span
+        self.recent: tuple[averages.Average, ...] = ()
+
+    def update(self, values: Tensor) -> None:
+        before, batch = getattr(self, "average", None), values.flatten(1)
+        match self.averager:
+            case "cumulative":
+                self.average = averages.cumulative(before, batch)
+            case "window":
+                self.average, self.recent = averages.window(self.recent, batch, self.span)
+            case "exponential":
+                self.average = averages.exponential(before, batch, 1 - 1 / self.span)
+            case "adaptive":
+                self.average = averages.adaptive(before, batch)
+
+    def __call__(self, values: Tensor, centre: bool = True) -> Tensor:
+        """(x − mean)/√(variance + ε) or, without `centre`, x/√(E[x²] + ε)."""
+        return averages.normalize(values.flatten(1), self.average, centre=centre).view_as(values)
+
+    @property
+    def deviation(self) -> Tensor:
+        """`[S]`, never 0."""
+        return (self.average.variance + 1e-8).sqrt().float()
+
+    def statistics(self, name: str) -> Metrics:
+        """The running mean and variance, and the latest batch's minimum and maximum."""
+        figures = ("mean", "variance", "minimum", "maximum")
+        return {f"{name}_{figure}": getattr(self.average, figure).float() for figure in figures}
 
 
 class RewardScaler(Stateful):

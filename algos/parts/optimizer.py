@@ -13,6 +13,18 @@ from algos.parts.state import Stateful
 from algos.parts.weights import unflatten
 
 
+def gradients(
+    loss: Tensor, parameters: Sequence[Tensor], differentiable: bool = False
+) -> tuple[Tensor, ...]:
+    """Of each seed's mean of `loss` `[S, …]`. A parameter that it does not reach gets zeros."""
+    if loss.shape[:1] != parameters[0].shape[:1]:
+        raise ValueError(f"a loss keeps the seeds as its first axis: got {list(loss.shape)}")
+    total = loss.sum() * (len(loss) / loss.numel())
+    return torch.autograd.grad(
+        total, parameters, create_graph=differentiable, materialize_grads=True
+    )
+
+
 class Adam(Stateful):
     """For every seed, what `clip_grad_norm_` and `torch.optim.Adam` do for a single network."""
 
@@ -43,11 +55,7 @@ class Adam(Stateful):
 
         Seeds for which `active` `[S]` is false keep their weights and their moments.
         """
-        if loss.shape[:1] != self._flat.shape[:1]:
-            raise ValueError(f"a loss keeps the seeds as its first axis: got {list(loss.shape)}")
-        total = loss.sum() * (len(loss) / loss.numel())
-        grads = torch.autograd.grad(total, self.parameters, materialize_grads=True)
-        return self.apply(grads, active)
+        return self.apply(gradients(loss, self.parameters), active)
 
     @timed("optimiser")
     def apply(self, grads: Sequence[Tensor], active: Tensor | None = None) -> Tensor:

@@ -11,12 +11,6 @@ from algos.parts.spec import Obs, Spec
 from algos.parts.streams import Streams
 
 
-def needs_one_choice(spec: Spec) -> str | None:
-    """The `misfit` of a learner that takes the best of its action values."""
-    fits = len(spec.actions.choices) == 1 and not spec.actions.reals
-    return None if fits else "needs an action that is one discrete choice"
-
-
 class QNetwork(nn.Module):
     """For each action a value `[S, …, A]` or, given `atoms`, that many numbers `[S, …, A, atoms]`.
 

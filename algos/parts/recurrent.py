@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from algos.parts.gru import gru
 from algos.parts.layers import Linear
 from algos.parts.streams import Streams
 
@@ -23,13 +24,19 @@ class Cell(nn.Module):
         """The next memory, from the input's contribution to the gates."""
         raise NotImplementedError
 
+    def drive(self, x: Tensor) -> Tensor:
+        return self.from_input.forward(x)
+
     def forward(self, x: Tensor, memory: Tensor) -> Tensor:
-        return self.advance(self.from_input(x), memory)
+        return self.advance(self.drive(x), memory)
 
     def unroll(self, x: Tensor, memory: Tensor, first: Tensor) -> Tensor:
         """The memories `[S, B, T, size]` after each of x `[S, B, T, …]`, wiped before `first`."""
+        return self.along(self.drive(x), memory, first)
+
+    def along(self, drives: Tensor, memory: Tensor, first: Tensor) -> Tensor:
         memories = []
-        for drive, wipe in zip(self.from_input(x).unbind(2), first.unbind(2), strict=True):
+        for drive, wipe in zip(drives.unbind(2), first.unbind(2), strict=True):
             memory = self.advance(drive, memory.masked_fill(wipe.unsqueeze(-1), 0.0))
             memories.append(memory)
         return torch.stack(memories, dim=2)
@@ -44,11 +51,13 @@ class GRU(Cell):
     gates, memories = 3, 1
 
     def advance(self, drive: Tensor, memory: Tensor) -> Tensor:
-        sizes = [2 * self.width, self.width]
-        input_gates, input_new = drive.split(sizes, dim=-1)
-        memory_gates, memory_new = self.from_memory(memory).split(sizes, dim=-1)
-        reset, keep = (input_gates + memory_gates).sigmoid().chunk(2, dim=-1)
-        return torch.addcmul(input_new, reset, memory_new).tanh().lerp(memory, keep)
+        rows = drive.reshape(len(drive), -1, 1, drive.shape[-1])
+        never = torch.zeros(rows.shape[:3], dtype=torch.bool, device=drive.device)
+        return self.along(rows, memory.flatten(1, -2), never).view(memory.shape)
+
+    def along(self, drives: Tensor, memory: Tensor, first: Tensor) -> Tensor:
+        weight, bias = self.from_memory.parameters()
+        return gru(drives, weight, bias, memory, first)
 
 
 class LSTM(Cell):

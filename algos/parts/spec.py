@@ -1,6 +1,6 @@
 """What an agent is told about its task, and what it is shown of each step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -67,6 +67,10 @@ class Spec:
     seats: int = 1
     goals: int = 0
     has_expert: bool = False
+    has_demonstrations: bool = False
+    """Whether recorded episodes can drive the steps, in place of an expert."""
+    hints: dict[str, Any] = field(default_factory=dict)
+    """What the task tells about its structure, such as the recipes of its goals."""
 
 
 class Step(NamedTuple):
@@ -93,6 +97,17 @@ class Step(NamedTuple):
 def action_mask(obs: Obs) -> Tensor | None:
     """The legal choices, if the observation names them."""
     return obs.get(ACTION_MASK) if isinstance(obs, dict) else None
+
+
+def parts_of(nest: Any) -> dict[str, Any]:
+    """An observation, or its features, as a dict. A single tensor gets the key ""."""
+    return nest if isinstance(nest, dict) else {"": nest}
+
+
+def needs_one_choice(spec: Spec) -> str | None:
+    """The `misfit` of a learner whose action must be one of a few."""
+    fits = len(spec.actions.choices) == 1 and not spec.actions.reals
+    return None if fits else "needs an action that is one discrete choice"
 
 
 def batch_shape(obs: Obs, features: Feature | dict[str, Feature]) -> torch.Size:

@@ -39,6 +39,8 @@ SMALL = {
     "train_every": 8,
     "target_every": 32,
     "buffer_size": 100,
+    "waypoints": 3,
+    "candidates": 2,
 }
 """Settings under which any algorithm updates within a few steps, and a replay ring wraps."""
 LENGTHS = (40, 320, 1280)

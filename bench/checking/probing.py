@@ -49,6 +49,7 @@ SETTINGS = {
     "target_every": 100,
     "n_step": 1,
     "normalize_reward": False,
+    "bonus_coef": 0.01,
     "eval_greedy": True,
     "v_min": -2.5,
     "v_max": 2.5,
@@ -165,7 +166,10 @@ def _as_seen_by(probe: Probe, agent: Agent, has_values: bool) -> Probe:
 
 
 def _applies(probe: Probe, agent: Agent) -> bool:
-    return agent.learns and PERCEPTIONS.index(probe.needs) <= PERCEPTIONS.index(agent.perception)
+    if agent.expert == "drives" and probe.name == "time limit":
+        return False  # The expert knows when time is up, and cashes in.
+    learns = agent.learns and agent.seeks == "return"
+    return learns and PERCEPTIONS.index(probe.needs) <= PERCEPTIONS.index(agent.perception)
 
 
 def _problems(probe: Probe, score: float, values: list[float]) -> Iterator[str]:

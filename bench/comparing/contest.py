@@ -39,6 +39,7 @@ class Contest:
         self._algo, rivals = _entrants(request)
         self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
         first_round = [job.heading for job in make_plan(request).jobs]
+        _require_one_measure(first_round)
         self.looks = looks_of(first_round, request.seeds, max_seeds)
         self._first = fresh_start(first_round, read_folder(out).values()) if fresh else 0
         # One plan for all rounds, so that an edit on the way changes none of them.
@@ -146,6 +147,12 @@ class Contest:
         for env in duel.envs if self._learners.issuperset(self._labels(duel)) else ():
             ours, theirs = (self._jobs[label, env][0].heading for label in self._labels(duel))
             yield ours, duel.pairings[env].theirs.runs[0].result if env in shipped else theirs
+
+
+def _require_one_measure(headings: Sequence[Heading]) -> None:
+    for env, of_task in grouped(headings, lambda heading: heading.env).items():
+        if len(measures := sorted({heading.protocol.measure for heading in of_task})) > 1:
+            raise UsageError(f"on {env} they have different measures: {' and '.join(measures)}")
 
 
 def _entrants(request: Request) -> tuple[Entrant, list[Entrant]]:

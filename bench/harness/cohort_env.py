@@ -10,7 +10,7 @@ from gymnasium import Space
 from torch import Tensor
 
 from algos.parts.nest import map_nest
-from algos.parts.spec import Actions, Feature, Obs, Spec, Step
+from algos.parts.spec import ACTION_MASK, Actions, Feature, Obs, Spec, Step
 from envs.batch import Array, Batch, BatchEnv, Outcome
 from envs.tidy import ActionCodec, ObservationCodec
 
@@ -41,7 +41,8 @@ def tidy_spec(
 
 def spec_of(env: BatchEnv, **rest: Any) -> Spec:
     about = {"seats": env.seats, "goals": env.goals, "has_expert": env.has_expert}
-    return tidy_spec(env.observation_space, env.action_space, env.frames, **about, **rest)
+    rest |= about | {"hints": dict(env.hints)}
+    return tidy_spec(env.observation_space, env.action_space, env.frames, **rest)
 
 
 class CohortEnv:
@@ -80,6 +81,16 @@ class CohortEnv:
         )
         self.obs, self.first = self._tidy(outcome.obs), outcome.terminated | outcome.truncated
         return step, outcome
+
+    def was_illegal(self, step: Step) -> Array:
+        """For each copy, whether a choice was one that the observation's mask forbade."""
+        mask, actions = (
+            t.flatten(0, 1).numpy(force=True) for t in (step.obs[ACTION_MASK], step.action)
+        )
+        choices = np.array(self._actions.choices)
+        chosen = np.nan_to_num(actions[:, : len(choices)]).astype(int).clip(0, choices - 1)
+        legal = np.take_along_axis(mask, chosen + choices.cumsum() - choices, axis=1)
+        return np.asarray(mask.any(axis=1) & ~legal.all(axis=1))
 
     def expert_action(self) -> Tensor:
         return self.tensor(self._actions.encode(self.env.expert_actions()))

@@ -12,7 +12,10 @@ from bench.registry.variants import parse_variant, variant_label
 
 EVERY_ALGORITHM = "*"
 ONLY_BY_NAME = "sb3-"
-"""`EVERY_ALGORITHM` leaves out those that start so: they need an extra, and repeat our own."""
+"""`EVERY_ALGORITHM` leaves out those that start so: they need an extra, and repeat our own.
+
+It also leaves out those that ignore the reward, since they could be compared with no other.
+"""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,8 @@ def _entrant(reference: str) -> Entrant:
 def _everyone() -> Iterator[Entrant]:
     for name in algorithm_names():
         try:
-            yield from () if name.startswith(ONLY_BY_NAME) else [_entrant(name)]
+            entrants = [] if name.startswith(ONLY_BY_NAME) else [_entrant(name)]
+            yield from (each for each in entrants if each.algorithm.agent.seeks == "return")
         except UsageError as error:
             logging.getLogger(__name__).warning(f"{name} is left out: {error}")
 

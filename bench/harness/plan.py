@@ -13,6 +13,7 @@ from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.harness import outside
 from bench.harness.devices import choose_device
+from bench.harness.diversity import FEWEST_EPISODES
 from bench.harness.entrants import Entrant, enter, require_entered
 from bench.harness.guests import trains_alone
 from bench.harness.job import Job
@@ -88,14 +89,19 @@ def make_plan(request: Request) -> Plan:
         _check_names(suite, entrants)
 
     snapshot = Snapshot()
-    arenas = [_arena(Layers.of(env, suite, preset_name), request, snapshot) for env in envs]
-    if len({arena.found.task.name for arena in arenas}) < len(arenas):
+    aims = {entrant.algorithm.agent.seeks for entrant in entrants}
+    tasks = [
+        {aim: _arena(Layers.of(env, suite, preset_name), request, snapshot, aim) for aim in aims}
+        for env in envs
+    ]
+    if len({arenas[min(aims)].found.task.name for arenas in tasks}) < len(tasks):
         raise UsageError("two tasks have the same name. Name them apart in a suite file")
     jobs: list[Job] = []
     misfits: list[str] = []
-    for arena in arenas:
+    for arenas in tasks:
         for entrant in entrants:
-            if reason := entrant.algorithm.misfit(arena.spec):
+            arena = arenas[entrant.algorithm.agent.seeks]
+            if reason := _misfit(entrant, arena, request):
                 misfits.append(
                     f"{entrant.label} cannot run on {arena.found.task.name}: it {reason}"
                 )
@@ -143,19 +149,22 @@ def _check_names(suite: Suite, entrants: Sequence[Entrant]) -> None:
                 raise unknown("algorithm", name, known, f"in the settings of {suite.name}")
 
 
-def _arena(layers: Layers, request: Request, snapshot: Snapshot) -> Arena:
+def _arena(layers: Layers, request: Request, snapshot: Snapshot, aim: str) -> Arena:
     def term(name: str, given: int | str | None = None) -> int:
         flag = "--" + name.replace("_", "-")
         return layers.term(name) if given is None else parse_count(given, flag)
 
-    task_spec = layers.task_spec()
+    task_spec, episodes = layers.task_spec(), term("eval_episodes")
+    if "diversity" in (aim, task_spec.measure):
+        task_spec = task_spec.model_copy(update={"measure": "diversity"})
+        episodes = max(episodes, FEWEST_EPISODES)
     found = find_task(task_spec, None if task_spec.source == layers.env else layers.env)
     spec, max_episode_steps = probe(found)
     protocol = Protocol(
         task=found.identity(snapshot),
         steps=term("steps", request.steps),
         evaluations=require_at_most(term("evaluations"), MOST_EVALUATIONS, "evaluations"),
-        eval_episodes=term("eval_episodes"),
+        eval_episodes=episodes,
         max_episode_steps=max_episode_steps,
         measure=found.task.measure.name if found.task.measure else RETURN,
     )
@@ -164,6 +173,12 @@ def _arena(layers: Layers, request: Request, snapshot: Snapshot) -> Arena:
     numbers = range(request.first_seed, request.first_seed + seeds)
     blocks = [list(numbers[start : start + size]) for start in range(0, seeds, size)]
     return Arena(found, spec, protocol, layers, blocks, size)
+
+
+def _misfit(entrant: Entrant, arena: Arena, request: Request) -> str | None:
+    if reason := entrant.algorithm.misfit(arena.spec):
+        return reason
+    return entrant.algorithm.configure(_settings(entrant, arena.layers, request)).misfit(arena.spec)
 
 
 def _settings(entrant: Entrant, layers: Layers, request: Request) -> dict[str, Any]:

@@ -37,6 +37,8 @@ from envs.space_data import space_from_data, space_to_data
 from envs.tidy import ActionCodec, ObservationCodec, unstacked
 
 POLICY_FORMAT = 1
+SPEC_FIELDS = ("budget", "seats", "goals", "has_expert", "hints")
+"""What a policy file keeps of a `Spec`, beside the spaces."""
 
 
 class TrainedPolicy:
@@ -112,7 +114,7 @@ def policy_bytes(trial: Trial) -> bytes:
         "format": POLICY_FORMAT,
         "observation_space": space_to_data(env.observation_space),
         "action_space": space_to_data(env.action_space),
-        "spec": {name: getattr(spec, name) for name in ("budget", "seats", "goals", "has_expert")},
+        "spec": {name: getattr(spec, name) for name in SPEC_FIELDS},
         "state": trial.agent.policy_state(),
     }
     torch.save(saved, file)

@@ -22,8 +22,10 @@ def probe(found: FoundTask) -> tuple[Spec, int]:
     task = found.task
     try:
         with closing(task.train(1)) as training, closing(task.evaluate(1)) as scored:
-            spec = spec_of(training)
+            spec = spec_of(training, has_demonstrations=task.demonstrations is not None)
             _require_same_spaces(training, scored)
+            if task.demonstrations is not None:
+                task.demonstrations(1).close()
             for doubt in _doubts(found, training, scored):
                 logging.getLogger(__name__).warning(f"{task.name}: {doubt}.")
             return spec, scored.max_episode_steps

@@ -24,7 +24,7 @@ from bench.harness.provenance import provenance
 from bench.harness.trial import Trial, Watcher
 from bench.registry.algorithms import find_algorithm
 from bench.registry.tasks import find_task
-from bench.store.result import Curves, Result, Scale
+from bench.store.result import Curves, Details, Result, Scale
 
 REPORT_SECONDS = 0.25
 
@@ -76,7 +76,7 @@ def build_trial(job: Job) -> Trial:
 def result_of(job: Job, trial: Trial) -> Result:
     """The result of a finished trial."""
     seeds, nothing = trial.seeds, [math.nan] * len(trial.seeds)
-    scores = _curves(trial.scores)
+    scores, tiles = _curves(trial.scores), trial.evaluator.env.env.tiles
     names = dict.fromkeys(name for point in trial.points for name in point)
     return Result(
         **dict(job.heading),
@@ -88,6 +88,8 @@ def result_of(job: Job, trial: Trial) -> Result:
             name: _curves([point.get(name, nothing) for point in trial.points], digits=6)
             for name in names
         },
+        details=(details := _details(trial)),
+        tiles=["".join(row) for row in tiles] if details and tiles is not None else [],
         phases={phase: round(seconds, 4) for phase, seconds in trial.clock.seconds.items()},
         diverged={
             seed: trial.grid[curve.index(None)]
@@ -97,6 +99,19 @@ def result_of(job: Job, trial: Trial) -> Result:
         notes=trial.notes,
         provenance=provenance(job.heading.device),
     )
+
+
+def _details(trial: Trial) -> list[Details]:
+    figures, paths = trial.figures(), trial.evaluator.paths
+    details = [
+        Details(
+            figures={k: round(v[row], 6) for k, v in figures.items() if math.isfinite(v[row])},
+            visits=trial.visits.by_cell(row) if trial.visits else [],
+            paths=paths[row] if paths else [],
+        )
+        for row in range(len(trial.seeds))
+    ]
+    return details if any(each != Details() for each in details) else []
 
 
 def _watcher(

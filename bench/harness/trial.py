@@ -18,7 +18,9 @@ from bench.harness.curves import MetricMeans, Point, TrainingReturns
 from bench.harness.evaluation import Evaluator
 from bench.harness.generators import borrowed_generators
 from bench.harness.guests import build_agent
-from envs.batch import Array
+from bench.harness.visits import Visits
+from envs.batch import Array, BatchEnv
+from envs.grid.gridworld import GridWorld
 from envs.task import Task
 
 Watcher: TypeAlias = Callable[[Step, Metrics | None], None]
@@ -28,6 +30,12 @@ Watcher: TypeAlias = Callable[[Step, Metrics | None], None]
 def evaluation_steps(budget: int, evaluations: int) -> list[int]:
     """The nominal grid that all algorithms share, from 0 to the budget."""
     return sorted({budget * index // evaluations for index in range(evaluations + 1)})
+
+
+def _training(task: Task, agent: type[Learner]) -> Callable[[int], BatchEnv]:
+    if task.demonstrations and agent.expert == "drives":
+        return task.demonstrations
+    return task.self_play if task.self_play and agent.plays_every_seat else task.train
 
 
 class Trial(Stateful):
@@ -49,7 +57,7 @@ class Trial(Stateful):
     ) -> None:
         device, self.num_envs = torch.device(device), config.num_envs
         self.seeds, self.grid = list(seeds), evaluation_steps(budget, evaluations)
-        self.env = CohortEnv(task.train(len(seeds) * self.num_envs), len(seeds), device)
+        self.env = CohortEnv(_training(task, agent)(len(seeds) * self.num_envs), len(seeds), device)
         self.env.reset(env_seeds(seeds, self.num_envs, Purpose.TRAINING))
         self.evaluator = Evaluator(task, len(seeds), eval_episodes, device)
         spec = spec_of(
@@ -63,6 +71,8 @@ class Trial(Stateful):
         self.clock = Clock(device)
         self.returns = TrainingReturns(len(seeds), self.num_envs)
         self.metrics = MetricMeans(len(seeds))
+        world = self.env.env
+        self.visits = Visits(world, len(seeds)) if isinstance(world, GridWorld) else None
         self.steps = 0
         self.scores: list[list[float]] = []
         """For each evaluation so far, a score for each seed. NaN once a seed has diverged."""
@@ -95,6 +105,10 @@ class Trial(Stateful):
             f"Resumed at step {step:,} with new episodes: the environment cannot be restored."
             for step in self.restarts
         ]
+
+    def figures(self) -> Point:
+        """What the task shows of each seed beside its score, as of the latest evaluation."""
+        return self.evaluator.figures | (self.visits.figures() if self.visits else {})
 
     def close(self) -> None:
         self.env.env.close()
@@ -155,6 +169,8 @@ class Trial(Stateful):
         self.clock.switch("environment")
         step, outcome = self.env.step(action, expert_action)
         self.returns.add(outcome.reward, self.env.first)
+        if self.visits is not None:
+            self.visits.count()
         self.steps += self.num_envs
         return step
 
@@ -164,6 +180,6 @@ class Trial(Stateful):
             scores = self.evaluator.scores(self.agent.policy(), self.seeds)
         self.diverged |= self.seeds_with_nan()
         self.scores.append(np.where(self.diverged, np.nan, scores).tolist())
-        self.points.append(self.returns.take() | self.metrics.take())
+        self.points.append(self.returns.take() | self.metrics.take() | self.figures())
         self.clock.switch(None)
         self.seconds.append(self.clock.training_seconds)

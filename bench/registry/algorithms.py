@@ -87,7 +87,8 @@ class Algorithm:
 
     def misfit(self, spec: Spec) -> str | None:
         """Why it cannot run on such a task, or None if it can."""
-        if self.agent.expert != "unused" and not spec.has_expert:
+        is_shown = spec.has_expert or (spec.has_demonstrations and self.agent.expert == "drives")
+        if self.agent.expert != "unused" and not is_shown:
             return "needs a task with an expert"
         return self.agent.misfit(spec)
 

@@ -5,6 +5,7 @@ import inspect
 import math
 import os
 from collections.abc import Callable
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,12 +16,13 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from bench.errors import UsageError
+from bench.harness.diversity import DIVERSITY
 from bench.registry.fingerprint import Snapshot, is_users
 from bench.registry.sources import Source, find_environment, find_wrapper, gymnasium_face
 from bench.store.files import digest
 from bench.suites.model import TaskSpec, WrapperSpec
 from envs import adapter
-from envs.adapter import GymnasiumBatch, Maker, libraries
+from envs.adapter import GymnasiumBatch, Maker, libraries, recorded
 from envs.compiled import CompiledEnv
 from envs.task import Reference, Task
 
@@ -43,13 +45,31 @@ class FoundTask:
         """The task's part of a protocol. It holds no path."""
         users_files = [path for path in snapshot.closure(self.files) if is_users(path)]
         code = snapshot.fingerprint(users_files) if users_files else None
-        details = {"code": code, "kwargs": self.spec.kwargs}
+        dataset = self.spec.demonstrations and recorded.digest(self.spec.demonstrations)
+        details = {"code": code, "kwargs": self.spec.kwargs, "demonstrations": dataset}
         identity = self.origin | {key: value for key, value in details.items() if value}
         return {key: _portable(value) for key, value in identity.items()}
 
 
 def find_task(spec: TaskSpec, name: str | None = None) -> FoundTask:
     """The task that `spec` describes. It is called `name`, or else after its source."""
+    found = _plain_task(spec, name)
+    task, files = found.task, found.files
+    if spec.measure == "diversity":
+        task = replace(task, measure=DIVERSITY, reference=lambda: None)
+        files = [*files, Path(inspect.getfile(DIVERSITY.score))]
+    if spec.demonstrations is not None:
+        task = replace(task, demonstrations=partial(_recorded, spec.demonstrations, task))
+        files = [*files, Path(recorded.__file__)]
+    return replace(found, task=task, files=files)
+
+
+def _recorded(folder: str, task: Task, copies: int) -> recorded.Recorded:
+    with closing(task.evaluate(1)) as like:
+        return recorded.Recorded(folder, like, copies)
+
+
+def _plain_task(spec: TaskSpec, name: str | None) -> FoundTask:
     source = find_environment(spec.source)
     thing, spec = source.thing, spec.model_copy(update={"source": source.reference})
     if isinstance(thing, Task):
@@ -71,10 +91,11 @@ def _given_task(name: str, task: Task, spec: TaskSpec) -> Task:
 
 
 def _compiled_task(name: str, env: type[CompiledEnv], spec: TaskSpec) -> Task:
-    def make(copies: int) -> CompiledEnv:
-        return env(copies, spec.max_episode_steps, **spec.kwargs)
+    def make(copies: int, **changes: Any) -> CompiledEnv:
+        return env(copies, spec.max_episode_steps, **spec.kwargs | changes)
 
-    return Task(name, make, make, lambda: _given_reference(spec) or make(1).reference())
+    task = Task(name, make, make, lambda: _given_reference(spec) or make(1).reference())
+    return replace(task, self_play=partial(make, **env.self_play)) if env.self_play else task
 
 
 def _wrapped_built_in(plain: Task, source: Source, spec: TaskSpec) -> FoundTask:

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from bench.reporting.blocks import Block, Heading
-from bench.reporting.sections import answer, cost, learning, methods, published, ranking, scores
+from bench.reporting.sections import (
+    answer,
+    behaviour,
+    cost,
+    learning,
+    methods,
+    published,
+    ranking,
+    scores,
+    variants,
+)
 from bench.reporting.sections.timings import timings
 from bench.reporting.study import Study
 from bench.reporting.view import View
@@ -15,7 +25,14 @@ Section: TypeAlias = Callable[[View], Iterator[Block]]
 Outline: TypeAlias = dict[str, Section]
 
 RANKING: Outline = {"Ranking": ranking.ranking}
-BY_TASK: Outline = {"Learning curves": learning.curves, "Final scores": scores.finals}
+BY_TASK: Outline = {
+    "Learning curves": learning.curves,
+    "Final scores": scores.finals,
+    "Variants": variants.variants,
+    "Success by case": behaviour.cases,
+    "Coverage": behaviour.coverage,
+    "Skills": behaviour.skills,
+}
 """For each suite."""
 ACROSS_TASKS: Outline = {
     "Heat map": scores.heat_map,

@@ -14,7 +14,7 @@ from bench.reporting.choosing import PassedOver, choose, grouped
 from bench.reporting.options import Normalize, Options
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
-from bench.store.result import RETURN, TRAINING_RETURN, Result, Scale
+from bench.store.result import INCEPTION_SCORE, RETURN, TRAINING_RETURN, Result, Scale
 from bench.store.selection import Run
 
 
@@ -137,6 +137,7 @@ class Study:
 
 
 def make_study(results: Sequence[Result], options: Options) -> Study:
+    results = _skills_apart(results)
     runs, passed_over = choose(results, options)
     rows = _rows(runs, options)
     suites = grouped(results, lambda result: result.env)
@@ -157,6 +158,17 @@ def make_study(results: Sequence[Result], options: Options) -> Study:
         return result.imported is not None, -len(entries[algo]), result.algo, algo
 
     return Study(tasks, sorted(entries, key=prominence), passed_over, options)
+
+
+def _skills_apart(results: Sequence[Result]) -> list[Result]:
+    """A task that was scored both by return and by diversity counts as two."""
+    rewarded = {result.env for result in results if result.protocol.measure != INCEPTION_SCORE}
+    return [
+        result.model_copy(update={"env": f"{result.env} skills"})
+        if result.env in rewarded and result.protocol.measure == INCEPTION_SCORE
+        else result
+        for result in results
+    ]
 
 
 def status_of(run: Run) -> str:

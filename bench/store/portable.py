@@ -29,6 +29,7 @@ def record_of(run: Run) -> str:
     own = {
         "phases": {name: total / len(result.seeds) for name, total in result.phases.items()},
         "diverged": {seed: step for seed, step in result.diverged.items() if seed == run.seed},
+        "details": result.details[run.row : run.row + 1],
         "notes": [note for note in result.notes if note != RESTORED],
     }
     record = result.model_copy(update=own).model_dump(

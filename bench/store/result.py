@@ -12,6 +12,12 @@ FORMAT = 1
 RETURN = "return"
 TRAINING_RETURN = "training return"
 """The measure of imported runs that were never evaluated."""
+INCEPTION_SCORE = "inception score"
+
+# The figures that tasks give beside their scores. The last two are followed by "/" and a case.
+COVERAGE, STATES_VISITED = "coverage", "states_visited"
+MUTUAL_INFORMATION, ILLEGAL_MOVES = "mutual_information", "illegal_moves"
+WON, LOST = "won", "lost"
 
 Curves: TypeAlias = list[list[float | None]]
 """A row for each seed, and in it a value for each of the result's `steps`."""
@@ -71,6 +77,23 @@ class Recipe(Record):
     import_path: list[str] = []
 
 
+class SkillPath(Record):
+    """Where one episode went."""
+
+    skill: int
+    points: list[tuple[float, float]]
+
+
+class Details(Record):
+    """What is known of one seed at the end, beside its score."""
+
+    figures: dict[str, float] = {}
+    """Such as its coverage, or its success by goal. `metrics` has their curves."""
+    visits: list[list[int]] = []
+    """How often training arrived in each cell of the map."""
+    paths: list[SkillPath] = []
+
+
 class Heading(Record):
     """What is known of a cohort before it trains."""
 
@@ -128,6 +151,10 @@ class Result(Heading):
     """Null from where a seed diverged."""
     metrics: dict[str, Curves] = {}
     """Training returns and the agent's figures, each a mean since the evaluation before."""
+    details: list[Details] = []
+    """For each seed, if the task gives any."""
+    tiles: list[str] = []
+    """The rows of the map that visits and paths lie on."""
     phases: dict[str, float] = {}
     """Seconds of the whole cohort."""
     diverged: dict[int, int] = {}
@@ -151,6 +178,8 @@ class Result(Heading):
         for curves in (self.scores, *self.metrics.values()):
             if [len(curve) for curve in curves] != [len(self.steps)] * len(self.seeds):
                 raise ValueError("its curves do not match its seeds and steps")
+        if len(self.details) not in (0, len(self.seeds)):
+            raise ValueError("its details do not match its seeds")
         if not self.steps or len(self.seconds) not in (0, len(self.steps)):
             raise ValueError("its times do not match its steps")
         return self

@@ -42,6 +42,10 @@ class TaskSpec(Table):
     """For training alone, innermost first."""
     eval_wrappers: Wrappers = []
     """For evaluation alone."""
+    measure: Literal["return", "diversity"] = "return"
+    """What a score is. An algorithm that seeks diversity is scored by that in any case."""
+    demonstrations: str | None = None
+    """The folder of a Minari dataset, which imitators learn from in place of an expert."""
     reference: float | None = None
     reference_source: str = "the suite file"
 

@@ -89,6 +89,10 @@ def with_files_moved(value: Any, move: Callable[[Path], Path | None]) -> Any:
 
 
 def _anchored(data: dict[str, Any], folder: Path) -> Any:
+    for table in data["env"].values() if isinstance(data.get("env"), dict) else ():
+        dataset = table.get("demonstrations") if isinstance(table, dict) else None
+        if isinstance(dataset, str):
+            table["demonstrations"] = str((folder / Path(dataset).expanduser()).absolute())
     return with_files_moved(data, lambda file: folder / file if (folder / file).is_file() else None)
 
 

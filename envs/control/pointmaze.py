@@ -5,6 +5,7 @@ scaled to [−1, 1]. The goal pays 1 and ends the episode. Every other step cost
 """
 
 import math
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,8 @@ class PointMaze(ScriptedEnv):
         G#...#G
     """
     rules: Maze
+    tiles: Array
+    hints = MappingProxyType({"position": (0, 1), "goal": (4, 5)})
     max_episode_steps = 100
     action_space = spaces.Box(-1, 1, (2,), np.float32)
     observation_space = spaces.Box(-1, 1, (6,), np.float32)
@@ -83,6 +86,7 @@ class PointMaze(ScriptedEnv):
         centres = (np.argwhere(self.tiles == letter)[:, ::-1] + 0.5 for letter in "SG")
         self.rules = Maze(walls, *map(np.ascontiguousarray, centres), waypoints)  # type: ignore[call-arg]
         self.goals = len(goals)
+        self.cases = tuple(f"goal {number}" for number in range(self.goals))
         self.fields = (
             *((name, float) for name in ("x", "y", "dx", "dy")),
             ("goal", int),
@@ -93,6 +97,12 @@ class PointMaze(ScriptedEnv):
 
     def request_goals(self, probabilities: Array) -> None:
         self.state["has_request"], self.state["request"] = True, probabilities
+
+    def current_cases(self) -> Array:
+        return self.state["goal"].copy()
+
+    def positions(self) -> Array:
+        return np.stack([self.state["x"] - 0.5, self.state["y"] - 0.5], axis=1)
 
     @staticmethod
     @compiled

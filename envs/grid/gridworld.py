@@ -8,6 +8,7 @@ Every other step costs 0.01. The agent sees its row and its column, each one-hot
 with a key, whether it holds it. With the chance `slip`, a move goes to one side instead.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,20 @@ from gymnasium import spaces
 from envs.arguments import checked_chance
 from envs.batch import Array, EnvError
 from envs.grid.tabular import Branch, TabularEnv, tabulate
+from envs.jit import compiled
 from envs.maps import cells_of, parse_map
 from envs.task import Reference
 
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
-STEP_COST = 0.01
 ENDINGS = {"G": 1.0, "L": -1.0}
+
+
+@compiled
+def heading(down: int, right: int) -> int:
+    """The move towards what lies so far down and so far right, along the longer way."""
+    if abs(down) >= abs(right):
+        return 2 if down > 0 else 0
+    return 1 if right > 0 else 3
 
 
 class Place(NamedTuple):
@@ -36,7 +45,10 @@ class GridWorld(TabularEnv):
     """Walk a text map to its goal."""
 
     layout: str
+    tiles: Array
+    letters = "#.SGLKD"
     slip = 0.0
+    step_cost = 0.01
     max_episode_steps = 100
     action_space = spaces.Discrete(len(MOVES))
 
@@ -48,7 +60,7 @@ class GridWorld(TabularEnv):
         slip: float | None = None,
     ) -> None:
         self.slip = self.slip if slip is None else checked_chance("slip", slip)
-        self.tiles = parse_map(self.layout if layout is None else layout, "#.SGLKD")
+        self.tiles = parse_map(self.layout if layout is None else layout, self.letters)
         self.goal_cells = cells_of(self.tiles, "G")
         actions = int(self.action_space.n)
         self.rules, self.places = tabulate(self.starts(), actions, self.branches, self.features)
@@ -73,11 +85,11 @@ class GridWorld(TabularEnv):
         inside = 0 <= row < self.tiles.shape[0] and 0 <= column < self.tiles.shape[1]
         tile = self.tiles[row, column] if inside else "#"
         if tile == "#" or (tile == "D" and not place.has_key):
-            return Branch(place, -STEP_COST)
+            return Branch(place, -self.step_cost)
         arrival = Place(row, column, place.has_key or tile == "K", place.goal)
         if tile == "G" and not self.pays(arrival):
             return Branch(arrival, -1.0, terminal=True)
-        return Branch(arrival, ENDINGS.get(tile, -STEP_COST), terminal=tile in ENDINGS)
+        return Branch(arrival, ENDINGS.get(tile, -self.step_cost), terminal=tile in ENDINGS)
 
     def pays(self, place: Place) -> bool:
         """Whether the goal at this place is the right one."""
@@ -90,6 +102,14 @@ class GridWorld(TabularEnv):
 
     def describe_observations(self) -> spaces.Space[Any]:
         return spaces.Box(0, 1, self.rules.obs.shape[1:], np.float32)
+
+    @cached_property
+    def cells(self) -> Array:
+        """`[states, 2]`: the row and the column of each state."""
+        return np.array([place[:2] for place in self.places])
+
+    def positions(self) -> Array:
+        return np.asarray(self.cells[self.state["index"], ::-1])
 
     def reference(self) -> Reference | None:
         return super().reference() if self.goal_cells else None

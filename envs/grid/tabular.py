@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -80,21 +80,32 @@ class Solution(NamedTuple):
 
 def solve(table: Table, horizon: int) -> Solution:
     """By backward induction, which stops early once more time is of no use."""
-    values, actions = np.zeros(len(table.reward)), []
+    values, actions = np.zeros(len(table.reward)), list[Array]()
     for _ in range(horizon):
         future = np.where(table.terminal, 0.0, values[table.successor])
         q = (table.probability * (table.reward + future)).sum(axis=2)
-        actions.append(q.argmax(axis=1).astype(np.uint8))
-        values, previous = q.max(axis=1), values
+        values, previous, best = q.max(axis=1), values, q.argmax(axis=1).astype(np.uint8)
+        if actions:  # Of equal actions, keep the one that was best with less time: it is no detour.
+            best = np.where(q[np.arange(len(q)), actions[-1]] == values, actions[-1], best)
+        actions.append(best)
         if np.array_equal(values, previous):
             break
     return Solution(values, np.stack(actions))
 
 
+@compiled
+def follow(s: State, action: int, rules: Table) -> tuple[float, bool]:
+    """Move `s` along one of the action's branches."""
+    branch = s.index, action, weighted(s, rules.probability[s.index, action])
+    s.index = s.arrival = rules.successor[branch]
+    return rules.reward[branch], rules.terminal[branch]
+
+
 class TabularEnv(CompiledEnv):
     """Plays the `Table` in `rules`. Its expert is the optimal policy."""
 
-    fields = (("index", np.int64),)
+    fields: tuple[tuple[Any, ...], ...] = (("index", np.int64), ("arrival", np.int64))
+    """The state now, and the one that the latest step led to. They differ after a restart."""
     rules: Table
 
     @staticmethod
@@ -104,10 +115,8 @@ class TabularEnv(CompiledEnv):
 
     @staticmethod
     @compiled
-    def advance(s: State, action: int, rules: Table) -> tuple[float, bool]:
-        branch = s.index, action, weighted(s, rules.probability[s.index, action])
-        s.index = rules.successor[branch]
-        return rules.reward[branch], rules.terminal[branch]
+    def advance(s: State, action: Any, rules: Table) -> tuple[float, bool]:
+        return follow(s, action, rules)
 
     @staticmethod
     @compiled

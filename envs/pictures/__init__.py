@@ -4,10 +4,10 @@ import numpy as np
 
 from envs.batch import Array
 from envs.compiled import CompiledEnv
-from envs.pictures import arcade, control, grid  # noqa: F401  Each registers its drawings.
+from envs.pictures import arcade, board, control, grid  # noqa: F401  Each registers its drawings.
 from envs.pictures.canvas import draw
 
-FRAMES_PER_SECOND = {"arcade": 10, "control": 25}
+FRAMES_PER_SECOND = {"arcade": 10, "board": 2, "control": 25}
 """By family."""
 
 

@@ -4,7 +4,9 @@ import numpy as np
 
 from envs.batch import Array
 from envs.compiled import State
+from envs.control.plane import Plane
 from envs.control.pointmaze import PointMaze
+from envs.grid import crafting, forage
 from envs.grid.gridworld import GridWorld
 from envs.pictures.canvas import (
     BLUE,
@@ -12,6 +14,7 @@ from envs.pictures.canvas import (
     GREEN,
     NIGHT,
     ORANGE,
+    PURPLE,
     RED,
     WALL,
     WHITE,
@@ -23,6 +26,10 @@ from envs.pictures.canvas import (
 )  # fmt: skip
 
 ICE = "#2c4660"
+CRAFT_COLOURS = {
+    "wood": ORANGE, "grass": GREEN, "iron": WHITE,
+    "toolshed": YELLOW, "workbench": PURPLE, "factory": RED,
+}  # fmt: skip
 
 
 @draw.register
@@ -39,6 +46,8 @@ def _gridworld(env: GridWorld, s: State) -> Canvas:
             _key(canvas, cell)
         elif tile == "D":
             _door(canvas, cell, place.has_key)
+        elif tile == "T":
+            _screen(canvas, cell, s["static"])
     _agent(canvas, (place.column, place.row), 0.33)
     if place.has_key:
         canvas.disc((place.column, place.row), 0.13, YELLOW)
@@ -52,6 +61,60 @@ def _pointmaze(env: PointMaze, s: State) -> Canvas:
         _goal(canvas, (x, y), goal == s.goal)
     _agent(canvas, (s.x - 0.5, s.y - 0.5), 0.16)
     return canvas
+
+
+@draw.register
+def _plane(env: Plane, s: State) -> Canvas:
+    canvas = Canvas(-1.1, -1.1, 1.1, 1.1)
+    canvas.box((0, 0), 2.1, 2.1, FLOOR, rounding=0.02)
+    _agent(canvas, (s.x, s.y), 0.05)
+    return canvas
+
+
+@draw.register
+def _forage(env: forage.Forage, s: State) -> Canvas:
+    canvas = _ground(np.full((forage.SIDE, forage.SIDE), "."), FLOOR)
+    for (row, column), kind in zip(s.cells, s.kinds, strict=True):
+        if kind == forage.STONE:
+            canvas.box((column, row), 0.6, 0.45, WALL, rounding=0.4)
+        elif kind == forage.BERRY:
+            canvas.disc((column, row), 0.22, RED)
+    _agent(canvas, (s.column, s.row), 0.33)
+    return canvas
+
+
+@draw.register
+def _crafting(env: crafting.Crafting, s: State) -> Canvas:
+    """Materials are discs and workshops are squares. The top wall shows the goal's recipe."""
+    canvas = _ground(np.where(s.things == crafting.WALL, "#", "."), FLOOR)
+    for (row, column), thing in np.ndenumerate(s.things):
+        if crafting.NOTHING < thing < crafting.WALL:
+            _thing(canvas, (column, row), crafting.THINGS[thing])
+    held = [item for item, count in zip(crafting.ITEMS, s.inventory, strict=True) if count]
+    for row, names in ((0, crafting.RECIPES[env.cases[s.goal]]), (crafting.SIDE - 1, held)):
+        for column, name in enumerate(names, start=1):
+            canvas.box((column, row), 0.94, 0.94, NIGHT, rounding=0.12)
+            _thing(canvas, (column, row), name)
+    _agent(canvas, (s.column, s.row), 0.2)
+    return canvas
+
+
+def _thing(canvas: Canvas, centre: Point, name: str) -> None:
+    x, y = centre
+    if name in crafting.MATERIALS:
+        canvas.disc(centre, 0.3, CRAFT_COLOURS[name])
+    elif name in crafting.WORKSHOPS:
+        canvas.box(centre, 0.76, 0.76, CRAFT_COLOURS[name])
+    else:  # A product, in the colour of its workshop.
+        corners = [(x, y - 0.3), (x + 0.32, y + 0.26), (x - 0.32, y + 0.26)]
+        canvas.polygon(corners, CRAFT_COLOURS[crafting.RECIPES[name][-1]])
+
+
+def _screen(canvas: Canvas, centre: Point, static: int) -> None:
+    x, y = centre
+    for pixel in range(16):
+        spot = x + 0.2 * (pixel % 4 - 1.5), y + 0.2 * (pixel // 4 - 1.5)
+        canvas.box(spot, 0.2, 0.2, WHITE if static >> pixel & 1 else PURPLE, rounding=0)
 
 
 def _ground(tiles: Array, floor: str) -> Canvas:

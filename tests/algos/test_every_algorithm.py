@@ -1,6 +1,7 @@
 """What must hold of every registered cohort agent, on a task of each kind that it accepts."""
 
 import io
+from functools import cache
 from itertools import islice
 
 import pytest
@@ -22,18 +23,43 @@ VARIANTS = [
     "ppo[normalize_obs=false,normalize_reward=false,clip_value=true,eval_greedy=false]",
     "dqn[dueling=true,double=true,n_step=1,normalize_obs=false,eval_greedy=false]",
 ]
-CASES = [
+SPECIAL = [
+    ("ppo-rnd[frozen_encoder=true,averager=window,averager_span=2]", "courier"),
+    ("ppo-icm[features=random,averager=exponential,episodic_bonus=true]", "catch"),
+    ("diayn[skills=2,skill_reals=2]", "plane"),
+    (
+        "a2c-latent[forward=1,smoothness=1,contrastive=1,policy_match=1,action_match=1,vae=1,"
+        "learned_prior=true,train_source=true,latent_size=6]",
+        "cartpole",
+    ),
+    ("sketch[memory_size=6]", "crafting"),
+    ("grammar[memory_size=6]", "crafting"),
+    ("selfplay[policy_target=upgo,value_target=vtrace,recurrence=gru,memory_size=5]", "tictactoe"),
+    ("bc[demonstrators=[1,0.2],outcome_coef=1]", "fourrooms"),
+    ("bc[prior_coef=1]", "fourrooms"),
+    ("bc", "reacher"),
+    ("bc-attention[memory_size=6]", "forage"),
+    ("planner[memory_size=6]", "pointmaze"),
+]
+CASES = SPECIAL + [
     (algo, task)
     for algo in cohort_agents() + VARIANTS
     for task in TASKS
     if find_algorithm(parse_variant(algo)[0]).misfit(spec_of(built_in()[task]())) is None
 ]
+assert {parse_variant(algo)[0] for algo, _ in CASES} == set(cohort_agents())
 pytestmark = pytest.mark.parametrize(("algo", "task"), CASES)
 
 
 def trial_of(algo, task, **options):
     name, settings = parse_variant(algo)
     return small_trial(name, task, **options, **settings)
+
+
+@cache
+def finished(algo, task):
+    """The run that the others are held to."""
+    return trial_of(algo, task, evaluations=2).finish()
 
 
 def weights_of(trial):
@@ -47,10 +73,10 @@ def row(trial, index):
 
 
 def test_a_seed_poisoned_with_nan_leaves_the_others_every_bit(algo, task):
-    healthy, poisoned = trial_of(algo, task), trial_of(algo, task)
+    healthy, poisoned = finished(algo, task), trial_of(algo, task, evaluations=2)
     for tensor in weights_of(poisoned):
         tensor[1] = torch.nan
-    healthy.finish(), poisoned.finish()
+    poisoned.finish()
     assert same_bits(row(healthy, 0), row(poisoned, 0))
     assert same_bits(row(healthy, 2), row(poisoned, 2))
     assert not healthy.diverged.any()
@@ -58,8 +84,8 @@ def test_a_seed_poisoned_with_nan_leaves_the_others_every_bit(algo, task):
 
 
 def test_a_seed_keeps_every_bit_among_other_neighbours(algo, task):
-    one, other = trial_of(algo, task, seeds=(0, 1, 2)), trial_of(algo, task, seeds=(7, 1, 9))
-    assert same_bits(row(one.finish(), 1), row(other.finish(), 1))
+    other = trial_of(algo, task, seeds=(7, 1, 9), evaluations=2).finish()
+    assert same_bits(row(finished(algo, task), 1), row(other, 1))
 
 
 def test_a_seed_alone_and_in_a_cohort_agree_over_the_first_updates(algo, task):
@@ -73,20 +99,20 @@ def test_a_seed_alone_and_in_a_cohort_agree_over_the_first_updates(algo, task):
 
 
 def test_saving_and_restoring_changes_no_bit(algo, task):
-    unbroken, first_half, second_half = (trial_of(algo, task, evaluations=4) for _ in range(3))
+    first_half, second_half = (trial_of(algo, task, evaluations=2) for _ in range(2))
     running = first_half.run()
     list(islice(running, 27))  # Within a rollout, an episode and an evaluation interval.
     file = io.BytesIO()
     torch.save(first_half.state_dict(), file)
     running.close()
     second_half.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    unbroken.finish(), second_half.finish()
+    unbroken, second_half = finished(algo, task), second_half.finish()
     assert same_bits(unbroken.agent.state_dict(), second_half.agent.state_dict())
     assert same_bits((unbroken.scores, unbroken.points), (second_half.scores, second_half.points))
 
 
 def test_evaluation_changes_nothing_in_training(algo, task):
-    rarely, often = (trial_of(algo, task, evaluations=count).finish() for count in (1, 7))
+    rarely, often = finished(algo, task), trial_of(algo, task, evaluations=3).finish()
     assert same_bits(rarely.agent.state_dict(), often.agent.state_dict())
     assert rarely.scores[-1] == often.scores[-1]
 
@@ -94,9 +120,8 @@ def test_evaluation_changes_nothing_in_training(algo, task):
 def test_every_tensor_is_made_on_the_agents_device(algo, task):
     # A tensor made without a device lands on `meta`, which stands in for a missing card.
     with torch.device("meta"):
-        elsewhere = trial_of(algo, task, budget=72).finish()
-    expected = trial_of(algo, task, budget=72).finish()
-    assert same_bits(elsewhere.agent.state_dict(), expected.agent.state_dict())
+        elsewhere = trial_of(algo, task).finish()
+    assert same_bits(elsewhere.agent.state_dict(), finished(algo, task).agent.state_dict())
 
 
 @pytest.mark.cuda

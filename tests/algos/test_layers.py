@@ -7,6 +7,7 @@ from torch import nn
 from algos.parts.convolution import Conv2d, ScreenConv, plain_screen
 from algos.parts.dense import dense, plain_dense
 from algos.parts.encoders import Encoder
+from algos.parts.gru import gru, plain_gru
 from algos.parts.layers import MLP, LayerNorm, Linear
 from algos.parts.recurrent import GRU, LSTM
 from algos.parts.spec import Feature
@@ -197,3 +198,19 @@ def test_the_encoder_follows_the_observation():
     encoder = Encoder(features, Streams(SEEDS))
     obs = {key: torch.ones(3, 2, *f.shape, dtype=f.dtype) for key, f in features.items()}
     assert encoder(obs).shape == (3, 2, 16 * 8 * 8 + 512 + 5) == (3, 2, encoder.size)
+
+
+def test_the_compiled_gru_is_the_plain_one_to_the_second_derivative():
+    rng = Streams([0, 1])
+    shapes = (2, 3, 5, 21), (2, 7, 21), (2, 21), (2, 3, 7)
+    inputs = [rng.normal(shape).clone().requires_grad_() for shape in shapes]
+    first, outer = rng.uniform((2, 3, 5)) < 0.3, rng.normal((2, 3, 5, 7))
+
+    def derivatives(function):
+        memories = function(*inputs, first)
+        grads = torch.autograd.grad(memories, inputs, outer, retain_graph=True)
+        again = torch.autograd.grad(memories, inputs, outer, create_graph=True)
+        return memories, grads, torch.autograd.grad(sum(g.square().sum() for g in again), inputs)
+
+    assert first.any() and type(gru(*inputs, first).grad_fn).__name__ == "_GRUBackward"
+    torch.testing.assert_close(derivatives(gru), derivatives(plain_gru), atol=1e-3, rtol=1e-4)

@@ -1,10 +1,11 @@
 """Compiled CPU loops that do in one call what torch does in several.
 
-Each has a plain torch twin, which other devices use and which the tests hold it to. numba drops
-a cached kernel only when the kernel's own file changes, so no kernel calls one in another file.
+All but the sum tree have a plain torch twin, which other devices use and which the tests hold
+them to. numba drops a cached kernel only when the kernel's own file changes, so no kernel calls
+one in another file.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numba
@@ -37,3 +38,14 @@ def handles(tensor: Tensor) -> bool:
 def array_of(tensor: Tensor) -> Array:
     """The tensor's values in contiguous memory: its own, if that is."""
     return tensor.detach().contiguous().numpy()
+
+
+def plain_backward(
+    twin: Callable[..., Tensor], inputs: Sequence[Tensor], outer: Sequence[Tensor]
+) -> tuple[Tensor | None, ...]:
+    """A kernel's gradients by way of its twin, so that they can be differentiated again."""
+    # Fresh views, so that a weight that another input came from gets no gradient through it here.
+    inputs = [tensor.view_as(tensor) for tensor in inputs]
+    sources = [tensor for tensor in inputs if tensor.requires_grad]
+    found = iter(torch.autograd.grad(twin(*inputs), sources, outer, create_graph=True))
+    return tuple(next(found) if tensor.requires_grad else None for tensor in inputs)

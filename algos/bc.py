@@ -1,0 +1,157 @@
+"""Behaviour cloning: supervised learning of the expert's actions. Demonstrations are the budget.
+
+The loss is −log π(a|s). For an action that is one choice, it can be one of these instead:
+
+    heads > 1        Σᵢ NLLᵢ/(i + 1), where head i predicts the action i steps ahead
+    prior_coef > 0   Σₜ (NLL + c·KL(prior ‖ π))/T in an episode. The prior is π, frozen early on
+    demonstrators    −log Σₐ π(a|s)·C[demonstrator, a, label], with C learned (Dawid and Skene 1979)
+
+`demonstrators` also corrupts the labels. Copy n is demonstrator n mod D, who gives the expert's
+action as often as their reliability says, and otherwise a pet action of their own. A value head can
+be regressed on the episode's outcome as well.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from algos.agent import Obs, Policy, Spec, Step, Streams
+from algos.core import categorical, imitation
+from algos.core.value_losses import squared_loss
+from algos.parts.demonstrations import ImitationConfig, Imitator, Shown
+from algos.parts.distribution import ActionDistribution, output_size
+from algos.parts.encoders import Encoder
+from algos.parts.layers import MLP
+from algos.parts.normalizers import ObsNormalizer
+from algos.parts.optimizer import Adam
+from algos.parts.settings import Count, Fraction, NonNegative
+from algos.parts.spec import action_mask, needs_one_choice
+from algos.parts.weights import Target
+
+TRUST = 2.0
+"""The logit with which a demonstrator is at first believed to give the true action."""
+
+
+@dataclass(frozen=True)
+class Config(ImitationConfig):
+    sequence_steps: Count = 4  # Steps in a stretch.
+    heads: Count = 1  # How many steps ahead actions are predicted, the present one included.
+    outcome_coef: NonNegative = 0.0  # Weight of a value head's loss, ½·(V − the episode's return)².
+    prior_coef: NonNegative = 0.0  # c, the pull towards the prior.
+    prior_fraction: Fraction = 0.2  # The share of the budget after which the prior is frozen.
+    demonstrators: tuple[
+        Fraction, ...
+    ] = ()  # The reliability of each. With none, labels are clean.
+    model_demonstrators: bool = True  # Learn how each one errs, and do not take labels as true.
+    top_k: Count = 2  # The k of the top-k accuracy that is reported.
+    normalize_obs: bool = True  # Standardise vector observations by running statistics.
+
+    @property
+    def is_modelling(self) -> bool:
+        return bool(self.demonstrators) and self.model_demonstrators
+
+    def __post_init__(self) -> None:
+        if (self.heads > 1) + (self.prior_coef > 0) + self.is_modelling > 1:
+            raise ValueError("heads, prior_coef and modelled demonstrators exclude each other")
+        if self.heads > self.sequence_steps:
+            raise ValueError(f"{self.heads} heads need as many sequence_steps")
+        if len(self.demonstrators) > self.num_envs:
+            raise ValueError("each of the demonstrators needs one of the num_envs copies")
+
+    def misfit(self, spec: Spec) -> str | None:
+        about_choices = self.heads > 1 or self.prior_coef or self.demonstrators
+        return needs_one_choice(spec) if about_choices else None
+
+
+class Cloner(nn.Module):
+    """For each head, the outputs of a distribution `[…, H, size]`. Also the value `[…]`."""
+
+    def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
+        super().__init__()
+        self.encoder, self.heads = Encoder(spec.obs, rng), config.heads
+        outputs = config.heads * output_size(spec.actions) + 1
+        self.mlp = MLP(self.encoder.size, config.hidden, outputs, rng, config.activation)
+        self.log_std = nn.Parameter(torch.zeros(spec.seeds, spec.actions.reals, device=spec.device))
+
+    def forward(self, obs: Obs) -> tuple[Tensor, Tensor]:
+        outputs = self.mlp(self.encoder(obs))
+        return outputs[..., 1:].unflatten(-1, (self.heads, -1)), outputs[..., 0]
+
+
+class BehaviourCloning(Imitator):
+    """Copies the expert's actions."""
+
+    config: Config
+    not_policy = ("confusion",)
+
+    def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
+        super().__init__(config, spec, rng, config.sequence_steps)
+        self.network = Cloner(config, spec, rng)
+        self.normalize = ObsNormalizer(spec, config.normalize_obs)
+        self.prior = Target(self.network) if config.prior_coef else None
+        trained = [weight for weight in self.network.parameters() if weight.numel()]
+        if config.is_modelling:
+            honest = TRUST * torch.eye(*spec.actions.choices, device=spec.device)
+            self.confusion = nn.Parameter(
+                honest.repeat(spec.seeds, len(config.demonstrators), 1, 1)
+            )
+            trained.append(self.confusion)
+        self.optimizer = Adam(trained, config.lr, config.max_grad_norm)
+
+    def observe(self, step: Step) -> None:
+        self.normalize.update(step.obs)
+        if self.prior is not None and self.progress < self.config.prior_fraction:
+            self.prior.update()
+        super().observe(self.mislabelled(step) if self.config.demonstrators else step)
+
+    def mislabelled(self, step: Step) -> Step:
+        reliability = step.reward.new_tensor(self.config.demonstrators).view(-1, 1, 1)
+        right = torch.eye(*self.spec.actions.choices, device=self.spec.device)
+        pets = right[torch.arange(len(reliability), device=right.device) % len(right)].unsqueeze(1)
+        who = torch.arange(self.spec.num_envs, device=right.device) % len(reliability)
+        who, confusion = who.expand_as(step.reward), pets.lerp(right, reliability)
+        labels = imitation.noisy_labels(confusion, who, step.action[..., 0], self.rng)
+        return step._replace(action=labels.unsqueeze(-1), extras={"demonstrator": who})
+
+    def loss(self, shown: Shown) -> tuple[Tensor, dict[str, Tensor]]:
+        config, obs = self.config, self.normalize(shown.obs)
+        outputs, value = self.network(obs)
+        loss, figures = self.policy_loss(outputs, obs, shown), {}
+        if config.outcome_coef:
+            known = shown.outcome.where(~shown.outcome.isnan(), value)
+            figures["value_loss"] = squared_loss(value, known).mean(-1)
+            loss = loss + config.outcome_coef * figures["value_loss"]
+        if needs_one_choice(self.spec) is None:
+            for name, k in (("top_1", 1), ("top_k", config.top_k)):
+                hits = imitation.in_top_k(outputs[..., 0, :].detach(), shown.action[..., 0], k)
+                figures[f"{name}_accuracy"] = hits.float()
+        return loss, figures
+
+    def policy_loss(self, outputs: Tensor, obs: Obs, shown: Shown) -> Tensor:
+        """`[S, B]`."""
+        config, labels = self.config, shown.action[..., 0]
+        policy = ActionDistribution(self.spec.actions, outputs[..., 0, :], self.network.log_std)
+        if config.heads > 1:
+            return imitation.lookahead_loss(outputs, labels, ended=shown.ended).mean(-1)
+        if self.prior is not None:
+            return imitation.sequence_loss(
+                policy.log_probs[0], labels, mask=shown.in_first_episode, kl_coef=config.prior_coef,
+                prior_log_probs=categorical.log_softmax(self.prior(obs)[0][..., 0, :]),
+            )  # fmt: skip
+        if config.is_modelling:
+            confusion, who = self.confusion.softmax(-1)[:, None, None], shown.extras["demonstrator"]
+            likelihood = imitation.noisy_label_log_prob(policy.log_probs[0], confusion, who, labels)
+            return -likelihood.mean(-1)
+        return -policy.log_prob(shown.action).mean(-1)
+
+    def policy(self) -> Policy:
+        rng, actions = self.rng.fork("policy"), self.spec.actions
+
+        @torch.no_grad()
+        def choose(obs: Obs) -> Tensor:
+            outputs = self.network(self.normalize(obs))[0][..., 0, :]
+            policy = ActionDistribution(actions, outputs, self.network.log_std, action_mask(obs))
+            return policy.mode() if self.config.eval_greedy else policy.sample(rng)
+
+        return choose

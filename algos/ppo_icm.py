@@ -1,0 +1,26 @@
+"""PPO with curiosity (Pathak et al. 2017).
+
+The bonus is the normalised error of a forward model: see `parts/icm.py`. With `task_reward` off it
+is the only reward.
+
+Departures from the paper: the learner is PPO, and the bonus has a critic of its own and by default
+runs on over the ends of episodes.
+"""
+
+from dataclasses import dataclass
+
+from algos import ppo
+from algos.parts.curious import Curious
+from algos.parts.icm import ICM, ICMConfig
+
+
+@dataclass(frozen=True)
+class Config(ppo.Config, ICMConfig):
+    pass
+
+
+class CuriousPPO(Curious, ppo.PPO):
+    """PPO that seeks what its forward model cannot predict."""
+
+    config: Config
+    bonus_class = ICM

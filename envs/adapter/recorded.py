@@ -1,0 +1,136 @@
+"""A local Minari dataset, played back as an environment whose expert is whoever was recorded."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space
+
+from envs.batch import Array, Batch, BatchEnv, EnvError, Outcome, Seeds
+from envs.tidy import assembled, leaf_arrays, leaves
+
+
+class Tape(NamedTuple):
+    """All episodes in a row. An episode has one observation more than it has steps."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    obs: dict[Any, Array]
+    actions: dict[Any, Array]
+    reward: Array
+    terminated: Array
+    starts: Array
+    """The first step of each episode, and then the number of steps."""
+
+
+class Recorded(BatchEnv):
+    """Each copy goes through the episodes in turn, from one that its seed picks, and then again."""
+
+    def __init__(self, folder: str, like: BatchEnv, copies: int) -> None:
+        self._tape = tape = _read(_data_folder(folder), digest(folder))
+        for role in ("observation", "action"):
+            recorded, needed = (getattr(each, f"{role}_space") for each in (tape, like))
+            if _outline(recorded, role) != _outline(needed, role):
+                difference = f"the dataset's {role}s are {recorded}, but the task's are {needed}"
+                raise EnvError(" ".join(difference.split()))
+        self.observation_space, self.action_space = like.observation_space, like.action_space
+        self.copies, self.hints, self.goals = copies, like.hints, like.goals
+        self.max_episode_steps = int(np.diff(tape.starts).max())
+        self._episode, self._step, self._stride = np.zeros((3, copies), np.int64)
+
+    def reset(self, seeds: Seeds) -> Batch:
+        count = len(self._tape.starts) - 1
+        # A stride that shares no factor with the count meets every episode before any twice.
+        strides = np.flatnonzero(np.gcd(np.arange(count), count) == 1)
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        self._episode = np.array([rng.integers(count) for rng in generators])
+        self._stride = np.array([rng.choice(strides) for rng in generators])
+        self._step = self._tape.starts[self._episode]
+        return self._obs()
+
+    def expert_actions(self) -> Batch:
+        return _rows(self.action_space, self._tape.actions, self._step)
+
+    def step(self, actions: Batch) -> Outcome:
+        tape = self._tape
+        reward, terminated = tape.reward[self._step], tape.terminated[self._step]
+        self._step = self._step + 1
+        next_obs, ended = self._obs(), self._step == tape.starts[self._episode + 1]
+        self._episode = (self._episode + ended * self._stride) % (len(tape.starts) - 1)
+        self._step = np.where(ended, tape.starts[self._episode], self._step)
+        return Outcome(next_obs, reward, terminated & ended, ~terminated & ended, self._obs())
+
+    def state_dict(self) -> dict[str, Array]:
+        return {"episode": self._episode, "step": self._step, "stride": self._stride}
+
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        self._episode, self._step, self._stride = state["episode"], state["step"], state["stride"]
+
+    def _obs(self) -> Batch:
+        return _rows(self.observation_space, self._tape.obs, self._step + self._episode)
+
+
+def digest(folder: str) -> str:
+    """Of a dataset's contents, wherever it lies."""
+    whole = hashlib.sha256()
+    for path in sorted(_data_folder(folder).rglob("*")):
+        if path.is_file():
+            with path.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:12]
+
+
+def _data_folder(folder: str) -> Path:
+    for place in (Path(folder, "data"), Path(folder)):
+        if (place / "metadata.json").is_file():
+            return place
+    raise EnvError(f"{folder} is no Minari dataset: it has no data/metadata.json")
+
+
+@lru_cache(maxsize=1)
+def _read(folder: Path, contents: str) -> Tape:
+    try:
+        from minari import MinariDataset
+    except ModuleNotFoundError as error:
+        raise EnvError(
+            f"its demonstrations need the minari extra ({error}). "
+            'In Cohort\'s folder, run: pip install ".[minari]"'
+        ) from None
+    dataset = MinariDataset(folder)
+    episodes = [episode for episode in dataset.iterate_episodes() if len(episode)]
+    if not episodes:
+        raise EnvError("its dataset has no steps")
+    if any(len(_first(e.observations, dataset)) != len(e) + 1 for e in episodes):
+        raise EnvError("an episode of its dataset lacks an observation for each step and its end")
+    return Tape(
+        dataset.observation_space,
+        dataset.action_space,
+        _joined(dataset.observation_space, [episode.observations for episode in episodes]),
+        _joined(dataset.action_space, [episode.actions for episode in episodes]),
+        np.concatenate([episode.rewards for episode in episodes]).astype(float),
+        np.concatenate([episode.terminations for episode in episodes]).astype(bool),
+        np.cumsum([0, *map(len, episodes)]),
+    )
+
+
+def _first(observations: Batch, dataset: Any) -> Array:
+    return next(iter(leaf_arrays(dataset.observation_space, observations).values()))
+
+
+def _joined(space: Space[Any], batches: list[Batch]) -> dict[Any, Array]:
+    parts = [leaf_arrays(space, batch) for batch in batches]
+    return {path: np.concatenate([part[path] for part in parts]) for path in parts[0]}
+
+
+def _rows(space: Space[Any], arrays: dict[Any, Array], rows: Array) -> Batch:
+    return assembled(space, {path: array[rows] for path, array in arrays.items()})
+
+
+def _outline(space: Space[Any], role: str) -> dict[Any, Any]:
+    """What must agree. A Box's bounds and precision need not: they vary between versions."""
+    return {
+        path: leaf.shape if np.issubdtype(leaf.dtype, np.floating) else leaf
+        for path, leaf in leaves(space, role)
+    }

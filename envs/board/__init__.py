@@ -1,0 +1,1 @@
+"""Games for two, in which a line of stones wins."""
