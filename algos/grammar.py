@@ -10,15 +10,12 @@ are needed: the gates and weights learn from h which step is due.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
 from algos import ppo_rnn
 from algos.agent import Obs, Spec, Streams
-from algos.core import categorical
 from algos.core.hierarchy import grammar_log_probs
 from algos.parts.distribution import ActionDistribution
 from algos.parts.goals import GOAL, GoalConfig, GoalDirected, all_primitives
@@ -30,6 +27,18 @@ class Config(ppo_rnn.Config, GoalConfig):
     normalize_obs: Literal[False] = False  # The goal must stay one-hot.
 
 
+class Token(nn.Module):
+    """From h, the gate's logit and the logits of its actions or steps."""
+
+    def __init__(self, mlp: MLP) -> None:
+        super().__init__()
+        self.mlp = mlp
+
+    def forward(self, h: Tensor) -> tuple[Tensor, Tensor]:
+        gate, logits = self.mlp(h).tensor_split([1], dim=-1)
+        return gate.squeeze(-1), logits
+
+
 class Tokens(nn.Module):
     def __init__(self, config: Config, spec: Spec, size: int, rng: Streams) -> None:
         super().__init__()
@@ -39,22 +48,16 @@ class Tokens(nn.Module):
         shapes |= {goal: ((), len(steps)) for goal, steps in self.recipes.items()}
         self.names = list(shapes)
         self.networks = nn.ModuleList(
-            MLP(size, hidden, 1 + count, rng, config.activation, output_gain=0.01)
+            Token(MLP(size, hidden, 1 + count, rng, config.activation, output_gain=0.01))
             for hidden, count in shapes.values()
         )
 
     def forward(self, features: Tensor, obs: Obs) -> ActionDistribution:
         h = features[..., : self.size].contiguous()
-        # Each network runs once, for all the goals that use its token.
-        outputs = zip(self.names, (network(h) for network in self.networks), strict=True)
-        tokens = {name: partial(_gate_and_logits, output) for name, output in outputs}
-        policies = [grammar_log_probs(tokens, self.recipes, goal, h) for goal in self.recipes]
-        log_probs = categorical.pick_row(torch.stack(policies, dim=-2), obs[GOAL].argmax(-1))
+        tokens = dict(zip(self.names, self.networks, strict=True))
+        policies = grammar_log_probs(tokens, self.recipes, list(self.recipes), h)
+        log_probs = (policies * obs[GOAL].unsqueeze(-1)).sum(-2)
         return ActionDistribution(self.actions, log_probs, None)
-
-
-def _gate_and_logits(output: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
-    return output[..., 0], output[..., 1:]
 
 
 class Grammar(GoalDirected, ppo_rnn.RecurrentPPO):

@@ -146,7 +146,8 @@ class Planner(Imitator):
         goals = obs[..., None, self.goal] if config.use_goal else None
         memory, origin = (t.repeat_interleave(config.candidates, dim=1) for t in (encoded, start))
         paths, merit = (
-            each.unflatten(1, (-1, config.candidates)) for each in self.model.sample(memory, origin, rng)
+            each.unflatten(1, (-1, config.candidates))
+            for each in self.model.sample(memory, origin, rng)
         )
         if goals is not None:
             merit = merit + planning.goal_log_likelihood(paths, goals.unsqueeze(2), config.goal_std)

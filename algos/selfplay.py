@@ -27,7 +27,7 @@ from algos.parts.layers import MLP
 from algos.parts.metrics import seed_means
 from algos.parts.on_policy import OnPolicyAgent, OnPolicyConfig
 from algos.parts.rollout import minibatches, require_minibatches
-from algos.parts.seats import SeatedCell, SeatedEncoder, turns
+from algos.parts.seats import MoveEncoder, SeatedCell, SeatedEncoder, turns
 from algos.parts.settings import Count, Fraction, Widths
 from algos.parts.spec import needs_one_choice
 
@@ -40,14 +40,14 @@ class Config(OnPolicyConfig):
     value_target: selfplay.Method = "td"  # Where the values' targets come from.
     gae_lambda: Fraction = 0.7  # λ.
     entropy_decay: Fraction = 0.5  # d, the share of the entropy bonus that is left at a game's end.
-    num_envs: Count = 32  # Environment copies of each seed.
-    rollout_steps: Count = 16  # Steps of each copy between updates.
+    num_envs: Count = 64  # Environment copies of each seed.
+    rollout_steps: Count = 8  # Steps of each copy between updates.
     epochs: Count = 1  # Passes over each rollout.
     minibatches: Count = 4  # Gradient steps in each pass, each on the steps of some copies.
-    kernel: Count = 4  # The side of the filters on a small image, such as a board.
-    filters: Count = 32  # How many of them there are.
-    shared_width: Count = 64  # Of the layer that the policy and the values share.
-    hidden: Widths = (64,)  # Layer widths after it, of the policy and of the values.
+    by_move: bool = True  # On a board, look at the cells around each move with one network.
+    move_hidden: Widths = (48,)  # The layer widths of that network.
+    move_features: Count = 8  # How many features it gives for each.
+    hidden: Widths = (64,)  # Layer widths of the policy, and of the values.
 
     def __post_init__(self) -> None:
         require_minibatches(self.minibatches, self.num_envs)
@@ -85,8 +85,11 @@ class SelfPlay(OnPolicyAgent):
         return "needs a task for one or two" if spec.seats > 2 else needs_one_choice(spec)
 
     def build_encoder(self) -> nn.Module:
-        c = self.config
-        return SeatedEncoder(self.spec, c.kernel, c.filters, c.shared_width, self.rng)
+        spec, config = self.spec, self.config
+        if "line" not in spec.hints or not config.by_move:
+            return SeatedEncoder(super().build_encoder(), spec.seats)
+        moves = MoveEncoder(spec, config.move_hidden, config.move_features, self.rng)
+        return SeatedEncoder(moves, spec.seats)
 
     def build_network(self) -> ActorCritic:
         network, config = super().build_network(), self.config

@@ -1,6 +1,7 @@
 """Hierarchical policies: sketches (Andreas et al. 2017), a policy grammar, and their curriculum."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from graphlib import TopologicalSorter
 from typing import TypeAlias
 
@@ -32,10 +33,11 @@ def sketch_advance(position: Tensor, choice: Tensor, *, length: Tensor, stop: in
 def grammar_log_probs(
     tokens: Mapping[str, Token],
     productions: Mapping[str, Sequence[str]],
-    root: str,
+    root: str | Sequence[str],
     hidden: Tensor,
 ) -> Tensor:
-    """The log-probabilities `[…, K]` of the actions: f(root), normalised.
+    """The log-probabilities `[…, K]` of the actions: f(root), normalised. Several roots give
+    `[…, R, K]`.
 
     A goal is a token with `productions`, and f(goal) = σ(gate)·Σᵢ softmaxᵢ·f(childᵢ). Any other
     token is a primitive, with f = σ(gate)·π(·|h).
@@ -50,12 +52,13 @@ def grammar_log_probs(
             gate, logits = tokens[name](hidden)
             log_probs = categorical.log_softmax(logits)
             if name in productions:
-                children = torch.stack([log_f(child) for child in productions[name]], dim=-2)
-                log_probs = (log_probs.unsqueeze(-1) + children).logsumexp(-2)
+                children = zip(log_probs.split(1, dim=-1), productions[name], strict=True)
+                log_probs = reduce(torch.logaddexp, (share + log_f(c) for share, c in children))
             known[name] = logsigmoid(gate).unsqueeze(-1) + log_probs
         return known[name]
 
-    return categorical.log_softmax(log_f(root))
+    values = log_f(root) if isinstance(root, str) else torch.stack([*map(log_f, root)], dim=-2)
+    return categorical.log_softmax(values)
 
 
 def curriculum(

@@ -31,15 +31,15 @@ from algos.parts.state import Stateful
 @dataclass(frozen=True)
 class CuriousConfig(ActorCriticConfig):
     task_reward: bool = True  # Learn from the task's reward too, and not from the bonus alone.
-    bonus_coef: Annotated[NonNegative, Between(0.03, 3, log=True)] = 0.5  # c, its weight.
+    bonus_coef: Annotated[NonNegative, Between(0.03, 3, log=True)] = 1.0  # c, its weight.
     anneal_bonus: bool = True  # Lower c linearly to 0 over the budget, if there is a task reward.
-    bonus_gamma: Fraction = 0.95  # Its discount.
+    bonus_gamma: Fraction = 0.9  # Its discount.
     episodic_bonus: bool = False  # Its return stops where an episode terminates.
     bonus_scaling: Literal["standard", "second moment", "return"] = "standard"  # See `scaled`.
     bonus_clip: Positive = 5.0  # The most that it can be, once scaled.
     averager: Averager = "adaptive"  # How the statistics for that scaling forget.
     averager_span: Count = 20  # Rollouts that the window and exponential averagers remember.
-    bonus_lr: Positive = 1e-3  # Adam's step size, for the networks behind the bonus.
+    bonus_lr: Positive = 3e-3  # Adam's step size, for the networks behind the bonus.
     bonus_minibatches: Count = 4  # Gradient steps of those and of its critic, on each rollout.
 
 

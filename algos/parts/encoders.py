@@ -10,6 +10,7 @@ from algos.parts.layers import Linear
 from algos.parts.spec import ACTION_MASK, SEAT, Feature, Obs, parts_of
 from algos.parts.streams import Streams
 
+KERNEL = 3
 NATURE_SIDE = 36
 """The smallest screen that the three convolutions of the Nature network fit."""
 
@@ -42,7 +43,7 @@ class ScreenEncoder(nn.Module):
     def __init__(self, feature: Feature, rng: Streams, gain: float | None = None) -> None:
         super().__init__()
         channels, height, width = feature.shape
-        kernel = min(3, height, width)
+        kernel = min(KERNEL, height, width)
         self.convolution = ScreenConv(channels, kernel, rng, gain)
         self.size = self.convolution.bias.shape[1] * (height - kernel + 1) * (width - kernel + 1)
         self.scale = feature.scale
@@ -51,6 +52,17 @@ class ScreenEncoder(nn.Module):
         x = image.reshape(len(image), -1, *image.shape[-3:])
         features: Tensor = self.convolution(x if self.scale == 1 else x * self.scale)
         return features.reshape(*image.shape[:-3], -1)
+
+
+class PixelEncoder(nn.Module):
+    """For an image so small that a filter would cover it whole: its pixels, as a vector."""
+
+    def __init__(self, feature: Feature) -> None:
+        super().__init__()
+        self.feature, self.size = feature, flat_size(feature)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return flattened(image, self.feature)
 
 
 class NatureEncoder(nn.Module):
@@ -89,6 +101,8 @@ def flattened(obs: Obs, features: Feature | dict[str, Feature]) -> Tensor:
 
 def image_encoder(
     feature: Feature, rng: Streams, gain: float | None
-) -> ScreenEncoder | NatureEncoder:
+) -> PixelEncoder | ScreenEncoder | NatureEncoder:
+    if max(feature.shape[1:]) <= KERNEL:
+        return PixelEncoder(feature)
     is_large = min(feature.shape[1:]) >= NATURE_SIDE
     return (NatureEncoder if is_large else ScreenEncoder)(feature, rng, gain)

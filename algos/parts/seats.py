@@ -1,15 +1,19 @@
 """Networks for a game in which one agent takes every seat."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from algos.core.selfplay import advance_state
-from algos.parts.encoders import NATURE_SIDE, Encoder
-from algos.parts.layers import HIDDEN_GAIN, Linear
+from algos.parts.layers import MLP
 from algos.parts.recurrent import Cell
-from algos.parts.spec import ACTION_MASK, SEAT, Feature, Obs, Spec, parts_of
+from algos.parts.spec import SEAT, Obs, Spec, parts_of
 from algos.parts.streams import Streams
+
+BOARD = "board"
 
 
 def turns(obs: Obs, seats: int, like: Tensor) -> Tensor:
@@ -19,43 +23,47 @@ def turns(obs: Obs, seats: int, like: Tensor) -> Tensor:
     return functional.one_hot(obs[SEAT][..., 0], seats).bool()
 
 
-class BoardEncoder(nn.Module):
-    """A convolution whose filters can span a whole line of a board."""
+class MoveEncoder(nn.Module):
+    """Features of each move, from the cells around the one that it fills. All share one network.
 
-    def __init__(self, feature: Feature, kernel: int, filters: int, rng: Streams) -> None:
+    So a threat that was learned in one place is seen in every other. The observation's `board` has
+    three planes: the mover's stones, the other's, and the cells that can be played.
+    """
+
+    offsets: Tensor
+
+    def __init__(self, spec: Spec, hidden: Sequence[int], features: int, rng: Streams) -> None:
         super().__init__()
-        channels, height, width = feature.shape
-        self.kernel, self.scale = min(kernel, height, width), feature.scale
-        self.filters = Linear(channels * self.kernel**2, filters, rng, "relu", HIDDEN_GAIN)
-        self.size = filters * (height - self.kernel + 1) * (width - self.kernel + 1)
+        self.reach, self.falls = spec.hints["line"] - 1, spec.hints["falls"]
+        rows, columns = (side + 2 * self.reach for side in parts_of(spec.obs)[BOARD].shape[1:])
+        padded = torch.arange(3 * rows * columns, device=spec.device).view(3, rows, columns)
+        around = padded[:, : 2 * self.reach + 1, : 2 * self.reach + 1].flatten()
+        self.register_buffer("offsets", around, persistent=False)
+        self.mlp = MLP(len(around), hidden, features, rng, "relu", output_gain=1.0)
+        self.size = spec.actions.choices[0] * features
 
-    def forward(self, image: Tensor) -> Tensor:
-        patches = image.unfold(-2, self.kernel, 1).unfold(-2, self.kernel, 1).movedim(-5, -3)
-        return self.filters.forward(self.scale * patches.flatten(-3)).flatten(-3)
+    def forward(self, obs: Obs) -> Tensor:
+        board = obs[BOARD]
+        stones, playable = board.split([2, 1], dim=-3)
+        planes = torch.cat([stones, 1 - stones.amax(-3, keepdim=True)], dim=-3)
+        padded = functional.pad(planes, [self.reach] * 4)  # Beyond the edge, all planes are 0.
+        row, column = (torch.arange(side, device=board.device) for side in board.shape[-2:])
+        corners = row.unsqueeze(-1) * padded.shape[-1] + column
+        corners = (corners * playable[..., 0, :, :]).sum(-2) if self.falls else corners.flatten()
+        cells = (corners.unsqueeze(-1) + self.offsets).expand(*board.shape[:-3], -1, -1)
+        patches = padded.flatten(-3).gather(-1, cells.flatten(-2)).view(cells.shape)
+        return self.mlp.forward(patches.float()).flatten(-2)
 
 
 class SeatedEncoder(nn.Module):
-    """One shared layer on the observation, and then whose turn it is, one-hot."""
+    """Another encoder's features, and then whose turn it is, one-hot."""
 
-    def __init__(self, spec: Spec, kernel: int, filters: int, width: int, rng: Streams) -> None:
+    def __init__(self, encoder: nn.Module, seats: int) -> None:
         super().__init__()
-        self.seats, self.size = spec.seats, width + spec.seats
-        seen = {k: f for k, f in parts_of(spec.obs).items() if k not in (ACTION_MASK, SEAT)}
-        self.keys = list(seen)
-        parts = [
-            BoardEncoder(feature, kernel, filters, rng)
-            if feature.is_image and min(feature.shape[1:]) < NATURE_SIDE
-            else Encoder(feature, rng, HIDDEN_GAIN)
-            for feature in seen.values()
-        ]
-        self.parts = nn.ModuleList(parts)
-        self.trunk = Linear(sum(part.size for part in parts), width, rng, "relu", HIDDEN_GAIN)
+        self.encoder, self.seats, self.size = encoder, seats, cast(int, encoder.size) + seats
 
     def forward(self, obs: Obs) -> Tensor:
-        encoded = [
-            part(parts_of(obs)[key]) for key, part in zip(self.keys, self.parts, strict=True)
-        ]
-        features = self.trunk(encoded[0] if len(encoded) == 1 else torch.cat(encoded, dim=-1))
+        features = self.encoder(obs)
         return torch.cat([features, turns(obs, self.seats, features[..., 0])], dim=-1)
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench.arguments import by_algorithm
 from bench.comparing.findings import Comparison
 from bench.comparing.telling import text_of
 from bench.errors import UsageError
@@ -13,7 +14,6 @@ from bench.harness.dispatch import CHECKPOINT_SECONDS
 from bench.harness.facilities import Facilities
 from bench.harness.ledger import Ledger
 from bench.harness.preview import preview
-from bench.harness.runner import by_algorithm
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
 

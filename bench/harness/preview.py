@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bench.columns import aligned
 from bench.counts import format_bytes, format_count, format_seconds
 from bench.harness.forecast import Forecast
 from bench.harness.job import Job
@@ -18,10 +19,8 @@ def preview(jobs: Sequence[Job], ledger: Ledger, workers: int) -> str:
         sizes = format_bytes(job.needs.memory), format_bytes(job.needs.disk)
         needs = format_seconds(forecast.seconds_left(job)), *sizes
         rows.append((*what, *(needs if job in missing else ("stored", "", ""))))
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
     summary = f"Cohorts to train: {len(missing)} ({len(jobs) - len(missing)} stored)."
-    return "\n".join([*map(str.rstrip, lines), summary, *_totals(missing, forecast, workers)])
+    return "\n".join([*aligned(rows), summary, *_totals(missing, forecast, workers)])
 
 
 def _totals(jobs: list[Job], forecast: Forecast, workers: int) -> list[str]:

@@ -1,12 +1,12 @@
 """`bench.run`: plan, train what is missing, and report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from bench.errors import UsageError
+from bench.arguments import as_list, by_algorithm
 from bench.harness.dispatch import CHECKPOINT_SECONDS, outcome
 from bench.harness.facilities import Facilities
 from bench.harness.ledger import Ledger
@@ -18,8 +18,6 @@ from bench.store.selection import Run, current_runs
 
 if TYPE_CHECKING:
     from bench.harness.plan import Plan
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def run(
         from bench.registry.algorithms import reference_to
 
         request = Request(
-            suite, [*map(reference_to, _listed(algos))], _listed(envs), preset, seeds, steps,
+            suite, [*map(reference_to, as_list(algos))], as_list(envs), preset, seeds, steps,
             by_algorithm(settings), by_algorithm(sweeps), cohort_size, device, cluster is not None,
         )  # fmt: skip
         plan = make_plan(request)
@@ -120,18 +118,3 @@ def _report(out: Path, runs: list[Run]) -> Path:
     from bench.reporting.build import report
 
     return report(out, protocols={run.result.protocol.id for run in runs})
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def by_algorithm(flat: Mapping[str, Item] | None) -> dict[str, dict[str, Item]]:
-    """`{"ppo.lr": 1}` as `{"ppo": {"lr": 1}}`."""
-    tables: dict[str, dict[str, Item]] = {}
-    for name, value in (flat or {}).items():
-        algo, _, key = name.rpartition(".")
-        if not algo:
-            raise UsageError(f"a setting is named ALGO.KEY, like ppo.lr: got {name!r}")
-        tables.setdefault(algo, {})[key] = value
-    return tables

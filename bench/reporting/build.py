@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
+from bench.arguments import as_list
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.reporting.blocks import Block, Figure, Table
@@ -20,8 +20,6 @@ from bench.store.files import write_atomically
 from bench.store.folder import DEFAULT_RESULTS, read_folder, read_folders
 from bench.store.result import Result
 from bench.store.timings import read_timings
-
-Item = TypeVar("Item", bound=str | int)
 
 PAGE, README = "index.html", "README.md"
 _LINK = re.compile(r"(?<!\\)\]\(((?:figures|tables)/[\w-]+\.(?:png|pdf|csv|tex))\)")
@@ -54,8 +52,8 @@ def report(
     A task is shown under one protocol: one of `protocols`, or else that with the largest budget.
     """
     options = Options(
-        _listed(suites), _listed(algos), _listed(envs), list(map(parse_count, _listed(steps))),
-        protocols, normalize, threshold, labels or {}, _listed(order), width,
+        as_list(suites), as_list(algos), as_list(envs), list(map(parse_count, as_list(steps))),
+        protocols, normalize, threshold, labels or {}, as_list(order), width,
     )  # fmt: skip
     roots = [Path(folder) for folder in folders] or [DEFAULT_RESULTS]
     target = report_folder(roots[0]) if out is None else Path(out)
@@ -67,10 +65,6 @@ def report(
     files = _files([aggregate_table(View(study, [])), *blocks])
     _replace(target, files | {README: markdown_of(blocks), PAGE: html_of(blocks, files)})
     return target / PAGE
-
-
-def _listed(given: Item | Sequence[Item]) -> list[Item]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _results(roots: list[Path], may_be_none: bool) -> list[Result]:

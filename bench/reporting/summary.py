@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from bench.store.result import Heading
+from bench.columns import aligned
+from bench.store.result import RETURN, Heading
 from bench.store.selection import Run
 
 
@@ -16,9 +17,7 @@ def summary_table(runs: Sequence[Run], order: Sequence[Heading]) -> str:
     envs = list(dict.fromkeys(heading.env for heading in order))
     algos = dict.fromkeys(heading.algo for heading in order)
     rows = [["", *envs], *([algo, *(_cell(cells[algo, env]) for env in envs)] for algo in algos)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return "\n".join(["", "Final score, median over seeds", *lines, ""])
+    return "\n".join(["", "Final score, median over seeds", *aligned(rows), ""])
 
 
 def _cell(runs: list[Run]) -> str:
@@ -26,4 +25,6 @@ def _cell(runs: list[Run]) -> str:
     scores = [score for score in finals if score is not None]
     troubles = Counter(run.status for run in runs if run.status != "done")
     parts = [f"{median(scores):.4g}"] if scores else []
+    if scores and (measure := runs[0].result.protocol.measure) != RETURN:
+        parts.append(f"({measure})")
     return " ".join(parts + [f"({count} {status})" for status, count in troubles.items()]) or "-"

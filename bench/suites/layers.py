@@ -49,11 +49,7 @@ class Layers:
     @classmethod
     def of(cls, env: str, suite: Suite | None, preset: PresetName) -> "Layers":
         own = [] if suite is None or is_built_in(suite) else _tables([suite], env)
-        # A task that a user has named keeps the terms of the one that it is made from.
-        source = next((table.source for table in own if isinstance(table, TaskSpec)), "") or env
-        tuned = [DEFAULTS]
-        for home in home_suites(source):
-            tuned += _tables([home], _listed_as(home, source) or source)
+        tuned = [DEFAULTS, *_built_in_layers(_source_in(own) or env)]
         if suite is not None and not suite.tuned:
             tuned = [layer.model_copy(update={"settings": {}}) for layer in tuned]
         last = preset_of(suite, preset)
@@ -83,6 +79,19 @@ class Layers:
     def tuned_settings(self, lineage: Sequence[str]) -> dict[str, Any]:
         """For an algorithm and those that it derives from, the most distant first."""
         return _merged(layer.settings.get(name, {}) for name in lineage for layer in self.tuned)
+
+
+def _built_in_layers(env: str) -> list[Terms]:
+    """A task keeps the terms and settings of the one that it is made from."""
+    layers = []
+    for home in home_suites(env):
+        layers += _tables([home], _listed_as(home, env) or env)
+    source = _source_in(layers)
+    return [*_built_in_layers(source), *layers] if source not in ("", env) else layers
+
+
+def _source_in(layers: list[Terms]) -> str:
+    return next((layer.source for layer in layers if isinstance(layer, TaskSpec)), "")
 
 
 def _is_home(suite: Suite, env: str) -> bool:

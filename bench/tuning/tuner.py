@@ -8,13 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench.arguments import by_algorithm
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.harness.facilities import Facilities
 from bench.harness.ledger import Ledger
 from bench.harness.limits import require_room
 from bench.harness.preview import preview
-from bench.harness.runner import by_algorithm
 from bench.registry.variants import parse_variant, variant_label
 from bench.reporting.sections.methods import tuning_budget
 from bench.store.files import slug

@@ -155,6 +155,7 @@ class BoardGame(ScriptedEnv):
             expert=len(known) - 1,
             solved=self.solved(),
         )  # fmt: skip
+        self.hints = {"line": self.line, "falls": self.falls}
         self.seats = 1 if opponents else 2
         self.cases = tuple(f"{turn} against {o}" for o in opponents for turn in ("first", "second"))
         self.fields = (

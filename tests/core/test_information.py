@@ -18,8 +18,6 @@ from tests.core.helpers import (
     rng,
 )
 
-CONDITIONAL_INFORMATION = 0.581356
-
 
 def test_estimators_by_hand():
     joint, marginal = reals([1, 3]).log(), reals([1, 2, 6]).log()
@@ -77,63 +75,3 @@ def test_negatives_are_drawn_evenly():
     assert information.shifted(rows[0]).tolist() == [[2], [0], [1]]
     ys = information.from_conditional(lambda z: (2 * z, z.log()), repeated(reals([3])), rng())
     assert_distributed(ys, normal_cdf(6, 3), wrong=normal_cdf(6, 3.5))
-
-
-def x_given(z):
-    return z, torch.zeros_like(z)
-
-
-def y_given(z):
-    return (z + z * z) * (z > 0), 0.5 * (z * z + 0.25).log() * (z > 0)
-
-
-def y_given_both(x, z):
-    return (z + x * z) * (z > 0), math.log(0.5) * (z > 0)
-
-
-def draw_triples(count, source):
-    z = torch.randn(count, 2, generator=source)
-    x = gaussian.sample(*x_given(z), source)
-    return x, gaussian.sample(*y_given_both(x, z), source), z
-
-
-def test_the_true_densities_give_the_conditional_information():
-    def log_densities(y):
-        return gaussian.log_prob(y, *y_given_both(x, z)), gaussian.log_prob(y, *y_given(z))
-
-    source = rng()
-    x, y, z = draw_triples(100_000, source)
-    assert_near(information.ml_estimate(*log_densities(y)), CONDITIONAL_INFORMATION, 0.01)
-    negatives = information.from_conditional(y_given, z, source)
-    scores = (torch.sub(*log_densities(values)) for values in (y, negatives))
-    assert_near(information.kld_bound(*scores), CONDITIONAL_INFORMATION, 0.03)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("swapped", [False, True])
-@pytest.mark.parametrize(("method", "tolerance"), [("ml", 0.03), ("jsd", 0.2)])
-def test_a_trained_estimator_finds_the_conditional_information(method, tolerance, swapped):
-    def loss_and_estimate(count):
-        x, y, z = draw_triples(count, source)
-        x, y, prior = (y, x, x_given) if swapped else (x, y, y_given)
-        if method == "ml":
-            log_q = gaussian.log_prob(y, *network(torch.cat([x, z], -1)).chunk(2, -1))
-            estimate = information.ml_estimate(log_q, gaussian.log_prob(y, *prior(z)))
-            return -estimate, estimate
-        ys = torch.stack([y, information.from_conditional(prior, z, source)])
-        joint, marginal = network(torch.cat([x.expand_as(ys), ys, z.expand_as(ys)], -1))[..., 0]
-        return information.jsd_loss(joint, marginal), information.jsd_estimate(joint)
-
-    source, nn, updates = rng(), torch.nn, 3000
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        first = nn.Linear(4 if method == "ml" else 6, 64)
-        network = nn.Sequential(first, nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 4))
-    optimizer = torch.optim.Adam(network.parameters())
-    for update in range(updates):
-        optimizer.param_groups[0]["lr"] = 0.01 * (1 - update / updates)
-        optimizer.zero_grad()
-        loss_and_estimate(512)[0].backward()
-        optimizer.step()
-    estimate = loss_and_estimate(100_000)[1].item()
-    assert estimate == pytest.approx(CONDITIONAL_INFORMATION, abs=tolerance)

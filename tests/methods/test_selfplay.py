@@ -79,3 +79,14 @@ def test_illegal_moves_are_counted_and_lose():
     trial = Trial(Stubborn, config, task, [0], 4, 1, 20).finish()
     assert trial.points[-1]["illegal_moves"] == [20] and trial.scores[-1] == [-1]
     assert trial.points[-1]["lost/first against random"] == [1]
+
+
+def test_a_move_is_seen_as_the_cells_around_the_one_that_it_fills():
+    encoder = small_trial("selfplay", "connect4", seeds=[0]).agent.network.encoder.encoder
+    encoder.mlp.forward = lambda patches: patches
+    board = torch.zeros(1, 1, 3, 6, 7, dtype=torch.uint8)
+    board[..., 0, 5, 0] = board[..., 1, 4, 0] = board[..., 2, 3, 0] = board[..., 2, 5, 1:] = 1
+    own, other, empty = encoder({"board": board}).view(7, 3, 7, 7).unbind(1)
+    assert own.nonzero().tolist() == [[0, 5, 3], [1, 3, 2], [2, 3, 1], [3, 3, 0]]
+    assert other.nonzero().tolist() == [[0, 4, 3], [1, 2, 2], [2, 2, 1], [3, 2, 0]]
+    assert empty[:, 3, 3].all() and not empty[0, :, :3].any() and not empty[6, 4:].any()

@@ -73,7 +73,7 @@ def test_diversity_is_never_ranked_with_returns_and_the_report_draws_the_skills(
     bench.report(results, out=report)
     assert "diayn" not in (report / "tables" / "aggregate.csv").read_text()
     assert "empty skills,,diayn" in (report / "tables" / "information.csv").read_text()
-    figures = {path.name for path in (report / "figures").glob("*.png")}
-    assert {"skills-empty-skills.png", "visits-empty.png"} <= figures
+    for name in ("skills-empty-skills*.png", "visits-empty.png"):
+        assert list((report / "figures").glob(name))
     with pytest.raises(bench.UsageError, match="different measures"):
         bench.compare("diayn", against=["random"], envs=["empty"], out=results)

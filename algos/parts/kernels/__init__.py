@@ -36,8 +36,8 @@ def handles(tensor: Tensor) -> bool:
 
 
 def array_of(tensor: Tensor) -> Array:
-    """The tensor's values in contiguous memory: its own, if that is."""
-    return tensor.detach().contiguous().numpy()
+    """The tensor's values in contiguous memory: its own, if that is. Gradients must be off."""
+    return tensor.contiguous().numpy()
 
 
 def plain_backward(

@@ -1,11 +1,13 @@
-"""The linear layer and the GRU, one seed at a time, while its data is in the cache."""
+"""Chains of linear layers and the GRU, one seed at a time, while its data is in the cache."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy import float32
 
 from algos.parts.kernels import Array, kernel
+
+Arrays: TypeAlias = tuple[Array, ...]
 
 LINEAR, TANH, RELU = range(3)
 
@@ -26,43 +28,59 @@ def _tanh(x: Any) -> Any:
 
 
 @kernel
-def forward(x: Array, weight: Array, bias: Array, activation: int, y: Array) -> None:
-    """y `[S, B, O]` ← f(x @ weight + bias), for x `[S, B, I]` and weight `[S, I, O]`."""
+def _layer(x: Array, weight: Array, bias: Array, activation: int, y: Array) -> None:
+    np.dot(x, weight, y)
     floor = _ZERO if activation == RELU else float32(-np.inf)
-    for s in range(len(x)):
-        np.dot(x[s], weight[s], y[s])
-        for b in range(y.shape[1]):
-            if activation == TANH:
-                for o in range(y.shape[2]):
-                    y[s, b, o] = _tanh(y[s, b, o] + bias[s, o])
-            else:
-                for o in range(y.shape[2]):
-                    z = y[s, b, o] + bias[s, o]
-                    y[s, b, o] = floor if z < floor else z
+    for b in range(len(y)):
+        if activation == TANH:
+            for o in range(len(bias)):
+                y[b, o] = _tanh(y[b, o] + bias[o])
+        else:
+            for o in range(len(bias)):
+                z = y[b, o] + bias[o]
+                y[b, o] = floor if z < floor else z
+
+
+@kernel
+def _slopes(grad: Array, y: Array, activation: int, bias_grad: Array) -> None:
+    """Take `grad` back through the activation, in place."""
+    bias_grad[:] = 0
+    for b in range(len(y)):
+        if activation == TANH:
+            for o in range(len(bias_grad)):
+                grad[b, o] *= _ONE - y[b, o] * y[b, o]
+        elif activation == RELU:
+            for o in range(len(bias_grad)):
+                grad[b, o] *= float32(y[b, o] > 0)
+        for o in range(len(bias_grad)):
+            bias_grad[o] += grad[b, o]
+
+
+@kernel
+def forward(values: Arrays, weights: Arrays, biases: Arrays, activations: Array) -> None:
+    """values[i + 1] `[S, B, O]` ← f(values[i] @ weights[i] + biases[i]), layer after layer."""
+    for s in range(len(values[0])):
+        for i in range(len(weights)):
+            _layer(values[i][s], weights[i][s], biases[i][s], activations[i], values[i + 1][s])
 
 
 @kernel
 def backward(
-    grad: Array, x: Array, weight: Array, y: Array, activation: int,
-    x_grad: Array, weight_grad: Array, bias_grad: Array,
+    outer: Array, values: Arrays, weights: Arrays, activations: Array,
+    x_grad: Array, weight_grads: Arrays, bias_grads: Arrays,
 ) -> None:  # fmt: skip
-    """The gradients of `forward`'s inputs, from that of y. One that has no rows is not wanted."""
-    inner = np.empty(y.shape[1:], float32)
-    for s in range(len(x)):
-        bias_grad[s] = 0
-        for b in range(y.shape[1]):
-            if activation == TANH:
-                for o in range(y.shape[2]):
-                    inner[b, o] = grad[s, b, o] * (_ONE - y[s, b, o] * y[s, b, o])
-            else:
-                for o in range(y.shape[2]):
-                    inner[b, o] = grad[s, b, o] * float32((activation == LINEAR) | (y[s, b, o] > 0))
-            for o in range(y.shape[2]):
-                bias_grad[s, o] += inner[b, o]
-        if len(weight_grad):
-            np.dot(x[s].T, inner, weight_grad[s])
-        if len(x_grad):
-            np.dot(inner, weight[s].T, x_grad[s])
+    """The gradients of `forward`'s inputs, from the last value's. One with no rows is unwanted."""
+    grads = [np.empty(y.shape[1:], float32) for y in values[1:]]
+    for s in range(len(outer)):
+        last, given = grads[-1].reshape(-1), outer[s].reshape(-1)
+        for n in range(len(last)):
+            last[n] = given[n]
+        for i in range(len(weights) - 1, -1, -1):
+            _slopes(grads[i], values[i + 1][s], activations[i], bias_grads[i][s])
+            if len(weight_grads[i]):
+                np.dot(values[i][s].T, grads[i], weight_grads[i][s])
+            if i or len(x_grad):
+                np.dot(grads[i], weights[i][s].T, grads[i - 1] if i else x_grad[s])
 
 
 @kernel

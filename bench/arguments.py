@@ -1,0 +1,24 @@
+"""The forms in which the Python functions take their arguments."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from bench.errors import UsageError
+
+Item = TypeVar("Item")
+
+
+def as_list(given: Any) -> list[Any]:
+    """One item, or several."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def by_algorithm(flat: Mapping[str, Item] | None) -> dict[str, dict[str, Item]]:
+    """`{"ppo.lr": 1}` as `{"ppo": {"lr": 1}}`."""
+    tables: dict[str, dict[str, Item]] = {}
+    for name, value in (flat or {}).items():
+        algo, _, key = name.rpartition(".")
+        if not algo:
+            raise UsageError(f"a setting is named ALGO.KEY, like ppo.lr: got {name!r}")
+        tables.setdefault(algo, {})[key] = value
+    return tables
