@@ -133,6 +133,8 @@ class LatentA2C(a2c.A2C):
 
     def auxiliary_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Each `[S, N, T]`, of those that have a weight."""
+        if not self.config.weights:
+            return {}
         assert batch.first is not None
         config, network, model, rng = self.config, self.network, self.model, self.model_rng
         with torch.set_grad_enabled(not config.fixed_policy):

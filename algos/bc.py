@@ -6,9 +6,9 @@ The loss is −log π(a|s). For an action that is one choice, it can be one of t
     prior_coef > 0   Σₜ (NLL + c·KL(prior ‖ π))/T in an episode. The prior is π, frozen early on
     demonstrators    −log Σₐ π(a|s)·C[demonstrator, a, label], with C learned (Dawid and Skene 1979)
 
-`demonstrators` also corrupts the labels. Copy n is demonstrator n mod D, who gives the expert's
-action as often as their reliability says, and otherwise a pet action of their own. A value head can
-be regressed on the episode's outcome as well.
+`demonstrators` also corrupts the labels. They take turns, and each gives the expert's action as
+often as their reliability says, and otherwise a pet action of their own. A value head can be
+regressed on the episode's outcome as well.
 """
 
 from dataclasses import dataclass
@@ -52,12 +52,10 @@ class Config(ImitationConfig):
         return bool(self.demonstrators) and self.model_demonstrators
 
     def __post_init__(self) -> None:
-        if (self.heads > 1) + (self.prior_coef > 0) + self.is_modelling > 1:
+        if [self.heads > 1, self.prior_coef > 0, self.is_modelling].count(True) > 1:
             raise ValueError("heads, prior_coef and modelled demonstrators exclude each other")
         if self.heads > self.sequence_steps:
             raise ValueError(f"{self.heads} heads need as many sequence_steps")
-        if len(self.demonstrators) > self.num_envs:
-            raise ValueError("each of the demonstrators needs one of the num_envs copies")
 
     def misfit(self, spec: Spec) -> str | None:
         about_choices = self.heads > 1 or self.prior_coef or self.demonstrators
@@ -109,35 +107,43 @@ class BehaviourCloning(Imitator):
         reliability = step.reward.new_tensor(self.config.demonstrators).view(-1, 1, 1)
         right = torch.eye(*self.spec.actions.choices, device=self.spec.device)
         pets = right[torch.arange(len(reliability), device=right.device) % len(right)].unsqueeze(1)
-        who = torch.arange(self.spec.num_envs, device=right.device) % len(reliability)
-        who, confusion = who.expand_as(step.reward), pets.lerp(right, reliability)
+        turn = self.demonstrations.added + torch.arange(self.spec.num_envs, device=right.device)
+        who, confusion = (
+            (turn % len(reliability)).expand_as(step.reward),
+            pets.lerp(right, reliability),
+        )
         labels = imitation.noisy_labels(confusion, who, step.action[..., 0], self.rng)
         return step._replace(action=labels.unsqueeze(-1), extras={"demonstrator": who})
 
     def loss(self, shown: Shown) -> tuple[Tensor, dict[str, Tensor]]:
         config, obs = self.config, self.normalize(shown.obs)
         outputs, value = self.network(obs)
-        loss, figures = self.policy_loss(outputs, obs, shown), {}
+        mask = None if config.demonstrators else action_mask(obs)  # A pet action may be illegal.
+        policy = ActionDistribution(
+            self.spec.actions, outputs[..., 0, :], self.network.log_std, mask
+        )
+        loss, figures = self.policy_loss(policy, outputs, obs, shown), {}
         if config.outcome_coef:
             known = shown.outcome.where(~shown.outcome.isnan(), value)
             figures["value_loss"] = squared_loss(value, known).mean(-1)
             loss = loss + config.outcome_coef * figures["value_loss"]
         if needs_one_choice(self.spec) is None:
             for name, k in (("top_1", 1), ("top_k", config.top_k)):
-                hits = imitation.in_top_k(outputs[..., 0, :].detach(), shown.action[..., 0], k)
+                hits = imitation.in_top_k(policy.logits[0].detach(), shown.action[..., 0], k)
                 figures[f"{name}_accuracy"] = hits.float()
         return loss, figures
 
-    def policy_loss(self, outputs: Tensor, obs: Obs, shown: Shown) -> Tensor:
+    def policy_loss(
+        self, policy: ActionDistribution, outputs: Tensor, obs: Obs, shown: Shown
+    ) -> Tensor:
         """`[S, B]`."""
         config, labels = self.config, shown.action[..., 0]
-        policy = ActionDistribution(self.spec.actions, outputs[..., 0, :], self.network.log_std)
         if config.heads > 1:
             return imitation.lookahead_loss(outputs, labels, ended=shown.ended).mean(-1)
         if self.prior is not None:
             return imitation.sequence_loss(
                 policy.log_probs[0], labels, mask=shown.in_first_episode, kl_coef=config.prior_coef,
-                prior_log_probs=categorical.log_softmax(self.prior(obs)[0][..., 0, :]),
+                prior_log_probs=categorical.log_softmax(self.prior(obs)[0][..., 0, :], *policy.masks),
             )  # fmt: skip
         if config.is_modelling:
             confusion, who = self.confusion.softmax(-1)[:, None, None], shown.extras["demonstrator"]

@@ -28,7 +28,7 @@ from algos.parts.nest import select
 from algos.parts.optimizer import Adam
 from algos.parts.recurrent import LSTM
 from algos.parts.settings import Count, Fraction, Positive, Widths
-from algos.parts.spec import action_mask, needs_one_choice, parts_of
+from algos.parts.spec import ACTION_MASK, action_mask, needs_one_choice, parts_of
 
 ENTITIES, PRESENT = "entities", "present"
 
@@ -112,8 +112,8 @@ class AttentiveCloning(Imitator):
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
-        if not {ENTITIES, PRESENT} <= parts_of(spec.obs).keys():
-            return f"needs an observation with the entries {ENTITIES!r} and {PRESENT!r}"
+        if parts_of(spec.obs).keys() - {ACTION_MASK} != {ENTITIES, PRESENT}:
+            return f"needs an observation of just the entries {ENTITIES!r} and {PRESENT!r}"
         return needs_one_choice(spec)
 
     def loss(self, shown: Shown) -> tuple[Tensor, dict[str, Tensor]]:

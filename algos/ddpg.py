@@ -53,10 +53,8 @@ class DDPG(ContinuousAgent):
         return torch.clamp(self.actor(obs) + self.noise, -1, 1)
 
     def policy(self) -> Policy:
-        rng, sigma = (
-            self.rng.fork("policy"),
-            0 if self.config.eval_greedy else self.config.noise_std,
-        )
+        rng = self.rng.fork("policy")
+        sigma = 0.0 if self.config.eval_greedy else self.config.noise_std
 
         @torch.no_grad()
         def choose(obs: Obs) -> Tensor:

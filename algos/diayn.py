@@ -14,6 +14,7 @@ Departures from the paper: the learner is PPO and not SAC, and skills may be con
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -46,7 +47,7 @@ class Config(ppo.Config):
     num_envs: Count = 32  # Environment copies of each seed.
     rollout_steps: Count = 25  # Steps of each copy between updates.
     gamma: Fraction = 0.9  # Discount.
-    eval_greedy: bool = False  # Greedy skills differ even before any training.
+    eval_greedy: bool = False  # It must be: greedy skills differ even before any training.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,6 +61,7 @@ class DIAYN(ppo.PPO):
     config: Config
     seeks = "diversity"
     not_policy = ("discriminator", "skill", "upcoming")
+    shown: list[float] | None = None
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         size, seen = config.skills + config.skill_reals, parts_of(spec.obs)
@@ -121,6 +123,13 @@ class DIAYN(ppo.PPO):
         figures = seed_means(discriminator_loss=penalty, skill_reward=steps.extras["reward"])
         return super().learn_from(steps) | figures
 
+    def show(self, choice: int = 0, reals: Sequence[float] = ()) -> None:
+        """Have later policies show this one skill, and not each in turn."""
+        if not 0 <= choice < self.config.skills or len(reals) != self.config.skill_reals:
+            c = self.config
+            raise ValueError(f"a skill is a choice below {c.skills}, and {c.skill_reals} reals")
+        self.shown = [float(choice == each) for each in range(self.config.skills)] + list(reals)
+
     def policy(self) -> Policy:
         return SkillPolicy(self, super().policy())
 
@@ -144,8 +153,12 @@ class SkillPolicy:
             turn = torch.arange(episodes, device=rng.device)
             choice = (turn + rng.integers(count, (seeds, 1))) % count
             self.skill = agent.skills_for(choice, rng)
+            if agent.shown is not None:
+                self.skill = self.skill.new_tensor(agent.shown).expand_as(self.skill)
             ranges = (RANGES * (self.skill[..., count:] + 1) / 2).long()
-            self.labels = torch.cat([choice.unsqueeze(-1), ranges], dim=-1)
+            self.labels = torch.cat(
+                [self.skill[..., :count].argmax(-1, keepdim=True), ranges], dim=-1
+            )
         return self.policy(with_skill(obs, self.skill))
 
 

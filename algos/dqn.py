@@ -19,27 +19,23 @@ from torch import Tensor, nn
 from algos.agent import Metrics, Obs, Policy, Spec, Streams
 from algos.core import categorical
 from algos.core.value_losses import huber_loss
-from algos.parts.exploration import StickyExploration
+from algos.parts.exploration import EpsilonConfig, StickyExploration
 from algos.parts.metrics import seed_means
 from algos.parts.off_policy import Fit, OffPolicyAgent, OffPolicyConfig
 from algos.parts.optimizer import Adam
 from algos.parts.q_network import QNetwork
 from algos.parts.replay import Transitions
-from algos.parts.schedules import linear
 from algos.parts.settings import Between, Count, Fraction, NonNegative, Positive
 from algos.parts.spec import action_mask, needs_one_choice
 from algos.parts.weights import Target
 
 
 @dataclass(frozen=True)
-class Config(OffPolicyConfig):
+class Config(EpsilonConfig, OffPolicyConfig):
     anneal_lr: bool = True  # Lower the step size linearly to 0 over the budget.
     n_step: Count = 5  # Rewards summed before the target bootstraps.
     target_every: Annotated[Count, Between(50, 2000, log=True)] = 250  # Steps between updates of Q̄.
     target_blend: Fraction = 1.0  # The share of Q that each such update takes; 1 is a copy.
-    epsilon_start: Fraction = 1.0  # The chance of a random action at first.
-    epsilon_end: Annotated[Fraction, Between(0, 0.2)] = 0.05  # That chance in the end.
-    explore_fraction: Fraction = 0.2  # The share of the budget over which it falls.
     stickiness: NonNegative = 0.0  # Added to the logit of repeating the last random action.
     huber_delta: Positive = 100.0  # Errors beyond this count linearly.
     double: bool = False  # Choose a′ with Q, and value it with Q̄.
@@ -77,17 +73,15 @@ class DQN(OffPolicyAgent):
         return self.q_values(obs, rng)
 
     def act(self, obs: Obs) -> Tensor:
-        c = self.config
-        epsilon = linear(c.epsilon_start, c.epsilon_end, self.progress, over=c.explore_fraction)
+        epsilon = self.config.epsilon(self.progress)
         explore = self.sticky or categorical.epsilon_greedy
         choice = explore(self.preferences(obs, self.rng), epsilon, self.rng, action_mask(obs))
         return choice.unsqueeze(-1)
 
     def policy(self) -> Policy:
         rng, greedy = self.rng.fork("policy"), self.config.eval_greedy
-        judge, epsilon = (
-            (self.q_values, 0) if greedy else (self.preferences, self.config.epsilon_end)
-        )
+        judge = self.q_values if greedy else self.preferences
+        epsilon = 0.0 if greedy else self.config.epsilon_end
 
         def choose(obs: Obs) -> Tensor:
             choice = categorical.epsilon_greedy(judge(obs, rng), epsilon, rng, action_mask(obs))

@@ -19,19 +19,19 @@ from algos.core import categorical
 from algos.core.returns import lambda_returns
 from algos.core.value_losses import squared_loss
 from algos.parts.encoders import Encoder
+from algos.parts.exploration import EpsilonConfig
 from algos.parts.layers import HIDDEN_GAIN, LayerNorm, Linear
 from algos.parts.metrics import seed_means
 from algos.parts.nest import map_nest
 from algos.parts.normalizers import ObsNormalizer
 from algos.parts.optimizer import Adam
 from algos.parts.rollout import Rollout, minibatches, require_minibatches
-from algos.parts.schedules import linear
 from algos.parts.settings import Count, Fraction, Positive, Widths
 from algos.parts.spec import action_mask, needs_one_choice
 
 
 @dataclass(frozen=True)
-class Config(AgentConfig):
+class Config(EpsilonConfig, AgentConfig):
     num_envs: Count = 16  # Environment copies of each seed.
     rollout_steps: Count = 16  # Steps of each copy between updates.
     epochs: Count = 4  # Passes over each rollout.
@@ -42,9 +42,6 @@ class Config(AgentConfig):
     max_grad_norm: Positive = 10.0  # Each seed's gradient is clipped to this norm.
     gamma: Fraction = 0.99  # Discount.
     gae_lambda: Fraction = 0.65  # λ of the return.
-    epsilon_start: Fraction = 1.0  # The chance of a random action at first.
-    epsilon_end: Fraction = 0.05  # That chance in the end.
-    explore_fraction: Fraction = 0.2  # The share of the budget over which it falls.
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
 
     def __post_init__(self) -> None:
@@ -80,9 +77,7 @@ class PQN(Agent):
         return categorical.masked(self.network(self.normalize(obs)), action_mask(obs)).amax(-1)
 
     def act(self, obs: Obs) -> Tensor:
-        c, progress = self.config, self.steps / self.spec.budget
-        epsilon = linear(c.epsilon_start, c.epsilon_end, progress, over=c.explore_fraction)
-        return self.choose(obs, epsilon, self.rng)
+        return self.choose(obs, self.config.epsilon(self.steps / self.spec.budget), self.rng)
 
     def policy(self) -> Policy:
         epsilon = 0.0 if self.config.eval_greedy else self.config.epsilon_end

@@ -9,8 +9,9 @@ The advantages and the targets come from Monte Carlo returns, TD(λ), UPGO or V-
 to move observes, so the other's value is minus the mover's. A task with a single seat has no
 outcome, and all its rewards go to ret.
 
-Departures from HandyRL: it learns from its latest rollout and not from a buffer, and `progress` is
-an episode's age over that of the longest so far.
+Departures from HandyRL: it learns from its latest rollout and not from a buffer of whole games, so
+even a Monte Carlo return bootstraps after `rollout_steps`. `progress` is an episode's age over that
+of the longest so far.
 """
 
 from dataclasses import dataclass
@@ -106,7 +107,8 @@ class SelfPlay(OnPolicyAgent):
     def heads(self, features: Tensor) -> Tensor:
         """The mover's v and ret `[…, 2]`."""
         outcome, ret = self.network.critic(features).unbind(-1)
-        return torch.stack([outcome.tanh() * (self.spec.seats > 1), ret], dim=-1)
+        outcome = outcome.tanh() if self.spec.seats > 1 else torch.zeros_like(ret)
+        return torch.stack([outcome, ret], dim=-1)
 
     def seat_values(self, features: Tensor, obs: Obs) -> Tensor:
         """Both values from every seat's side, `[…, 2, P, T]`."""

@@ -154,7 +154,9 @@ class Teacher(ppo.PPO):
 
     def policy(self) -> Policy:
         rng, temperature = self.rng.fork("policy"), 0.0 if self.config.eval_greedy else 1.0
-        weights = self.school.teach(self.school.enrol(rng.fork("pupil"))).detach()
+        # By the seed alone, so that a loaded policy is the pupil that was scored.
+        enrolment = self.school.enrol(Streams(rng.seeds, rng.device).fork("pupil"))
+        weights = self.school.teach(enrolment).detach()
 
         def choose(obs: Obs) -> Tensor:
             logits = self.school.logits(weights, self.normalize(obs))

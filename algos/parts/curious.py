@@ -111,15 +111,18 @@ class Curious(ActorCriticAgent):
                 figures["bonus_loss"] = self.bonus.loss(*transitions)
                 self.bonus_optimizer.minimize(figures["bonus_loss"])
 
-        fades = config.anneal_bonus and config.task_reward
-        weight = config.bonus_coef * (1 - fades * self.steps_learned / self.spec.budget)
+        weight = config.bonus_coef
+        if config.anneal_bonus and config.task_reward:
+            weight *= 1 - self.steps_learned / self.spec.budget
         metrics = super().learn_from(steps._replace(extras={"bonus": weight * advantage}))
-        return metrics | seed_means(**figures) | self.scale_bonus.statistics("bonus")
+        averaged = "bonus_return" if config.bonus_scaling == "return" else "bonus"
+        return metrics | seed_means(**figures) | self.scale_bonus.statistics(averaged)
 
     def targets(self, steps: Step, value: Tensor, next_value: Tensor) -> tuple[Tensor, Tensor]:
         assert steps.extras is not None
         advantage, value_target = super().targets(steps, value, next_value)
-        return self.config.task_reward * advantage + steps.extras["bonus"], value_target
+        bonus = steps.extras["bonus"]
+        return (advantage + bonus if self.config.task_reward else bonus), value_target
 
     def scaled(self, bonus: Tensor) -> Tensor:
         """Standardised, or over its root mean square, or over the deviation of its return."""

@@ -126,7 +126,7 @@ class Imitator(Agent):
         config, metrics = self.config, None
         if self.steps < config.learning_starts or not len(self.demonstrations):
             return None
-        self.optimizer.lr = config.lr * (1 - config.anneal_lr * self.progress)
+        self.optimizer.lr = config.lr * (1 - self.progress if config.anneal_lr else 1)
         rounds = times_due(config.train_every, self.steps - self.spec.num_envs, self.steps)
         for _ in range(rounds * config.updates_per_train):
             loss, figures = self.loss(self.demonstrations.sample(config.batch_size, self.rng))

@@ -1,9 +1,14 @@
 """Actions that do not come from a policy."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 import torch
 from torch import Tensor
 
 from algos.core import categorical
+from algos.parts.schedules import linear
+from algos.parts.settings import Between, Fraction
 from algos.parts.spec import Obs, Spec, action_mask, batch_shape
 from algos.parts.state import Stateful
 from algos.parts.streams import Streams
@@ -20,6 +25,18 @@ def random_actions(obs: Obs, spec: Spec, rng: Streams) -> Tensor:
         shape, bounded = (*batch, actions.reals), torch.tensor(actions.bounded, device=spec.device)
         columns.append(torch.where(bounded, 2 * rng.uniform(shape) - 1, rng.normal(shape)))
     return torch.cat(columns, dim=-1)
+
+
+@dataclass(frozen=True)
+class EpsilonConfig:
+    """The settings of ε-greedy exploration. Put it first among a `Config`'s bases."""
+
+    epsilon_start: Fraction = 1.0  # The chance of a random action at first.
+    epsilon_end: Annotated[Fraction, Between(0, 0.2)] = 0.05  # That chance in the end.
+    explore_fraction: Fraction = 0.2  # The share of the budget over which it falls.
+
+    def epsilon(self, progress: float) -> float:
+        return linear(self.epsilon_start, self.epsilon_end, progress, over=self.explore_fraction)
 
 
 class StickyExploration(Stateful):

@@ -15,7 +15,7 @@ from algos.parts.encoders import Encoder
 from algos.parts.layers import HIDDEN_GAIN, MLP
 from algos.parts.on_policy import ActorCriticAgent, ActorCriticConfig
 from algos.parts.settings import Count, Fraction, Widths
-from algos.parts.spec import needs_one_choice, parts_of
+from algos.parts.spec import ACTION_MASK, needs_one_choice, parts_of
 
 GOAL = "goal"
 """The observation's entry that names the goal, one-hot."""
@@ -80,8 +80,11 @@ class GoalDirected(ActorCriticAgent):
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
-        has_goals = "recipes" in spec.hints and GOAL in parts_of(spec.obs)
-        return needs_one_choice(spec) if has_goals else "needs goals that have recipes"
+        if "recipes" not in spec.hints or GOAL not in parts_of(spec.obs):
+            return "needs goals that have recipes"
+        return (
+            "takes no action mask" if ACTION_MASK in parts_of(spec.obs) else needs_one_choice(spec)
+        )
 
     @abstractmethod
     def build_actor(self, size: int) -> nn.Module:

@@ -150,9 +150,8 @@ class Contest:
 
 
 def _require_one_measure(headings: Sequence[Heading]) -> None:
-    for env, of_task in grouped(headings, lambda heading: heading.env).items():
-        if len(measures := sorted({heading.protocol.measure for heading in of_task})) > 1:
-            raise UsageError(f"on {env} they have different measures: {' and '.join(measures)}")
+    if len(measures := sorted({heading.protocol.measure for heading in headings})) > 1:
+        raise UsageError(f"different measures are never pooled: {' and '.join(measures)}")
 
 
 def _entrants(request: Request) -> tuple[Entrant, list[Entrant]]:

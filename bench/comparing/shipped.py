@@ -1,23 +1,19 @@
-"""The frozen results that come with Cohort."""
+"""Shipped results that stand in for a baseline's cohorts."""
 
 from collections.abc import Collection, Sequence
 
-from bench.registry.fingerprint import HOME
-from bench.store.folder import read_folder
 from bench.store.result import Heading
 from bench.store.selection import Run, current_runs
-
-FOLDERS = [HOME / "bench" / "baselines", HOME / "results" / "baselines"]
-"""In a wheel, and in a checkout."""
+from bench.store.shipped import shipped_results
 
 
 class Shipped:
     """Those of some baselines, matched by label and protocol alone."""
 
     def __init__(self, labels: Collection[str]) -> None:
-        found = (read_folder(folder).values() for folder in FOLDERS if labels)
+        found = shipped_results() if labels else []
         self._runs: dict[tuple[str, str, str], dict[int, Run]] = {}
-        for run in current_runs(r for results in found for r in results if r.algo in labels):
+        for run in current_runs(result for result in found if result.algo in labels):
             if run.status != "failed":
                 self._runs.setdefault(_key(run.result), {})[run.seed] = run
 

@@ -25,7 +25,11 @@ from bench.store.result import INCEPTION_SCORE, MUTUAL_INFORMATION, SkillPath
 from envs.batch import Array
 from envs.task import Episodes, Judgement, Measure
 
-FEWEST_EPISODES = 128
+FEWEST_EPISODES, FEWEST_PER_SKILL = 128, 4
+DEAL = ("fit", "score", "stop", "score", "fit", "score", "fit", "score")
+"""What a skill's episodes are used for, in turn."""
+SHAM_SKILLS = 8
+"""A policy without labels is judged as if it had so many skills, all alike."""
 MOST_STATES = 50
 """Of an episode. A longer one is thinned evenly."""
 ROUNDS, UPDATES, BATCH = 10, 15, 256
@@ -41,17 +45,18 @@ class States(NamedTuple):
 
 def judge(episodes: Episodes) -> Judgement:
     """The inception score, and the mutual information of skill and state in nats."""
-    labels = np.zeros_like(episodes.lengths) if episodes.labels is None else episodes.labels
-    _, skills = np.unique(labels.reshape(len(labels), -1), axis=0, return_inverse=True)
-    if not skills.any():
-        return Judgement(1.0, {MUTUAL_INFORMATION: 0.0})
-    # Each skill's episodes are dealt out in turn: 3 in 8 to fit on, 1 to stop on, 4 to score on.
-    turn = np.argsort(np.argsort(skills.ravel(), kind="stable")) % 8
-    parts = np.isin(turn, (0, 4, 6)), turn == 2, turn % 2 == 1
-    features = _features(episodes)
-    fitting, stopping, held_out = (_states(features, skills.ravel(), at) for at in parts)
+    skills, features = _skills(episodes), _features(episodes)
+    count = int(skills.max()) + 1
+    if len(skills) < (least := FEWEST_PER_SKILL * count):
+        raise ValueError(f"to judge {count} skills, set eval_episodes to {least} or more")
+    uses = np.empty(len(skills), object)
+    for skill in np.unique(skills):
+        uses[skills == skill] = np.resize(DEAL, np.count_nonzero(skills == skill))
+    fitting, stopping, held_out = (
+        _states(features, skills, uses == use) for use in ("fit", "stop", "score")
+    )
 
-    logits = _classifier(fitting, stopping, int(skills.max()) + 1)(held_out.features)
+    logits = _classifier(fitting, stopping, count)(held_out.features)
     prior = held_out.skills.flatten().bincount() / held_out.skills.numel()
     log_posterior = categorical.pick(categorical.log_softmax(logits), held_out.skills)
     information = ml_estimate(log_posterior, prior.log()[held_out.skills])
@@ -63,16 +68,22 @@ DIVERSITY = Measure(INCEPTION_SCORE, judge)
 
 def skill_paths(episodes: Episodes, positions: Array | None) -> list[SkillPath]:
     """A few episodes of each skill: their `positions` `[E, T, 2]`, or else two features."""
-    assert episodes.labels is not None
     if positions is None:
         positions = np.pad(_flat(episodes)[..., :2], [(0, 0), (0, 0), (0, 1)])[..., :2]
-    _, skills = np.unique(episodes.labels.reshape(len(positions), -1), axis=0, return_inverse=True)
-    paths = []
+    skills, paths = _skills(episodes), []
     for skill in range(skills.max() + 1):
         for episode in np.flatnonzero(skills == skill)[:PATHS_PER_SKILL]:
             points = positions[episode, _spread(episodes.lengths[episode], PATH_POINTS)]
             paths.append(SkillPath(skill=skill, points=points.astype(float).round(2).tolist()))
     return paths[:MOST_PATHS]
+
+
+def _skills(episodes: Episodes) -> Array:
+    """`[E]`, counted from 0."""
+    count, labels = len(episodes.lengths), episodes.labels
+    if labels is None:
+        return np.arange(count) % SHAM_SKILLS
+    return np.unique(labels.reshape(count, -1), axis=0, return_inverse=True)[1].ravel()
 
 
 def _spread(length: int, most: int) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from algos.agent import Learner
 from bench.errors import UsageError, unknown
 from bench.harness.limits import MOST_ROWS, require_at_most
 from bench.registry.algorithms import Algorithm, algorithm_names, find_algorithm, reference_to
@@ -14,7 +15,7 @@ EVERY_ALGORITHM = "*"
 ONLY_BY_NAME = "sb3-"
 """`EVERY_ALGORITHM` leaves out those that start so: they need an extra, and repeat our own.
 
-It also leaves out those that ignore the reward, since they could be compared with no other.
+It also leaves out those that seek diversity or are helped by an expert: no ranking would be fair.
 """
 
 
@@ -87,9 +88,13 @@ def _everyone() -> Iterator[Entrant]:
     for name in algorithm_names():
         try:
             entrants = [] if name.startswith(ONLY_BY_NAME) else [_entrant(name)]
-            yield from (each for each in entrants if each.algorithm.agent.seeks == "return")
+            yield from (each for each in entrants if _learns_from_reward(each.algorithm.agent))
         except UsageError as error:
             logging.getLogger(__name__).warning(f"{name} is left out: {error}")
+
+
+def _learns_from_reward(agent: type[Learner]) -> bool:
+    return agent.seeks == "return" and agent.expert == "unused"
 
 
 def _swept(entrant: Entrant, sweep: Mapping[str, Sequence[Any]]) -> list[Entrant]:

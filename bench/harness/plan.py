@@ -14,7 +14,7 @@ from bench.errors import UsageError, unknown
 from bench.harness import outside
 from bench.harness.devices import choose_device
 from bench.harness.diversity import FEWEST_EPISODES
-from bench.harness.entrants import Entrant, enter, require_entered
+from bench.harness.entrants import EVERY_ALGORITHM, Entrant, enter, require_entered
 from bench.harness.guests import trains_alone
 from bench.harness.job import Job
 from bench.harness.limits import MOST_EVALUATIONS, MOST_SEEDS, require_at_most, require_feasible
@@ -83,7 +83,10 @@ def make_plan(request: Request) -> Plan:
     usual = (
         suite if suite and suite.algos else (*home_suites(envs[0]), find_suite(DEFAULT_SUITE))[0]
     )
-    entrants = enter(request.algos or preset.algos or usual.algos, request.sweeps)
+    algos = preset.algos or usual.algos
+    if algos == [EVERY_ALGORITHM]:  # Beside the suite's own rows, which may be variants.
+        algos = [*usual.algos, *algos]
+    entrants = enter(request.algos or algos, request.sweeps)
     require_entered(request.settings, entrants, "--set")
     if suite is not None:
         _check_names(suite, entrants)
@@ -178,7 +181,10 @@ def _arena(layers: Layers, request: Request, snapshot: Snapshot, aim: str) -> Ar
 def _misfit(entrant: Entrant, arena: Arena, request: Request) -> str | None:
     if reason := entrant.algorithm.misfit(arena.spec):
         return reason
-    return entrant.algorithm.configure(_settings(entrant, arena.layers, request)).misfit(arena.spec)
+    config = entrant.algorithm.configure(_settings(entrant, arena.layers, request))
+    if entrant.algorithm.agent.seeks == "diversity" and config.eval_greedy:
+        return "needs eval_greedy = false, since greedy skills differ even before any training"
+    return config.misfit(arena.spec)
 
 
 def _settings(entrant: Entrant, layers: Layers, request: Request) -> dict[str, Any]:

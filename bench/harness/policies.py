@@ -130,7 +130,7 @@ def load_policy(folder: str | Path, algo: str | type, env: str, seed: int = 0) -
     results = read_folders([folder])
     run = _find(current_runs(results.values()), entrant.label, env, seed)
     path = policy_path(next(path for path, result in results.items() if result is run.result))
-    return _restore(entrant.algorithm, run, _read(path))
+    return restored(entrant.algorithm, run, _read(path))
 
 
 def _find(runs: list[Run], algo: str, env: str, seed: int) -> Run:
@@ -161,7 +161,8 @@ def _read(path: Path) -> dict[str, Any]:
     return saved
 
 
-def _restore(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPolicy:
+def restored(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPolicy:
+    """One run's policy, from what its cohort's policy file holds."""
     seen, chosen = (space_from_data(saved[key]) for key in ("observation_space", "action_space"))
     config = algorithm.configure(run.result.settings)
     spec = tidy_spec(seen, chosen, num_envs=config.num_envs, **saved["spec"])

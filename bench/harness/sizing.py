@@ -14,7 +14,7 @@ from algos.agent import Spec
 from algos.parts.encoders import NATURE_SIDE
 from algos.parts.spec import Feature
 from bench.harness.job import Needs
-from bench.store.result import Protocol
+from bench.store.result import RETURN, Protocol
 
 PROCESS_BYTES = 450e6
 """A worker with torch and numba loaded."""
@@ -111,6 +111,8 @@ def estimate(work: Workload, protocol: Protocol, seeds: int) -> Needs:
     activations = 4 * (3 * sum(work.widths) * rows + 4 * work.atoms**2)
     passing = held * (4 * work.step_bytes(stacked=True) + activations)
     passing += (copies + protocol.eval_episodes) * copy_bytes
+    if protocol.measure != RETURN:  # It is given every observation of its episodes.
+        passing += 2 * protocol.eval_episodes * protocol.max_episode_steps * work.step_bytes(True)
     disk = 3000 + seeds * (4 * work.weights + 80 * protocol.evaluations)
     return Needs(seconds, PROCESS_BYTES + state + seeds * passing, disk, state)
 

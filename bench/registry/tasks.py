@@ -59,6 +59,8 @@ def find_task(spec: TaskSpec, name: str | None = None) -> FoundTask:
         task = replace(task, measure=DIVERSITY, reference=lambda: None)
         files = [*files, Path(inspect.getfile(DIVERSITY.score))]
     if spec.demonstrations is not None:
+        if spec.wrappers != spec.eval_wrappers:
+            raise UsageError("demonstrations pass through no wrappers: give both lists the same")
         task = replace(task, demonstrations=partial(_recorded, spec.demonstrations, task))
         files = [*files, Path(recorded.__file__)]
     return replace(found, task=task, files=files)
@@ -103,6 +105,8 @@ def _wrapped_built_in(plain: Task, source: Source, spec: TaskSpec) -> FoundTask:
     face = gymnasium_face(source.reference)
     if face is None:
         raise UsageError(f"{plain.name} is a CompiledEnv of your own, which takes no wrappers")
+    if plain.self_play is not None:
+        raise UsageError(f"{plain.name} is a game for two, which takes no wrappers")
     found = _outside_task(plain.name, source._replace(thing=face), spec)
     if spec.eval_wrappers:
         return found

@@ -19,6 +19,7 @@ from bench.reporting.view import View
 from bench.store.files import write_atomically
 from bench.store.folder import DEFAULT_RESULTS, read_folder, read_folders
 from bench.store.result import Result
+from bench.store.shipped import baselines_for
 from bench.store.timings import read_timings
 
 PAGE, README = "index.html", "README.md"
@@ -45,11 +46,13 @@ def report(
     order: str | Sequence[str] = (),
     width: float = WIDTH,
     protocols: Collection[str] = (),
+    shipped: bool = True,
 ) -> Path:
     """Write the report of the results in `folders`, and return the path of its page.
 
     The arguments are those of `python -m bench report`; `labels` is like `{"ppo": "PPO"}`.
     A task is shown under one protocol: one of `protocols`, or else that with the largest budget.
+    With `shipped`, the baselines that come with Cohort stand beside rows of the same protocol.
     """
     options = Options(
         as_list(suites), as_list(algos), as_list(envs), list(map(parse_count, as_list(steps))),
@@ -59,7 +62,8 @@ def report(
     target = report_folder(roots[0]) if out is None else Path(out)
     _require_ours(target)
     timings = read_timings(roots)
-    study = make_study(_results(roots, may_be_none=bool(timings)), options)
+    results = _results(roots, may_be_none=bool(timings))
+    study = make_study(results + (baselines_for(results) if shipped else []), options)
     blocks = list(outline(study, timings))
     # Programs can count on this table, even when nothing is ranked.
     files = _files([aggregate_table(View(study, [])), *blocks])

@@ -13,6 +13,7 @@ from bench.reporting.options import Options
 from bench.reporting.wording import listed
 from bench.store.result import Result
 from bench.store.selection import Run, current_runs
+from bench.store.shipped import MARK
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -65,7 +66,9 @@ def _named(results: Sequence[Result], options: Options) -> list[Result]:
     if options.envs:
         envs &= {stored_name(env, {r.env for r in results}, "task") for env in options.envs}
     if options.algos:
-        algos = {stored_name(algo, algos, "algorithm") for algo in options.algos}
+        names = algos | {algo.removesuffix(MARK) for algo in algos}
+        algos = {stored_name(algo, names, "algorithm") for algo in options.algos}
+        algos |= {algo + MARK for algo in algos}
     selected = [result for result in results if result.algo in algos and result.env in envs]
     if results and not selected:
         raise UsageError("no result matches --suite, --algo and --env at once")

@@ -11,6 +11,7 @@ from bench.reporting.drawing import Pen, pens_for
 from bench.reporting.options import Options
 from bench.reporting.study import Entry, Study, Task
 from bench.store.result import RETURN
+from bench.store.shipped import MARK
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class View:
 
     @cached_property
     def pens(self) -> dict[str, Pen]:
-        pens = pens_for(self.study.algos, grey=self.options.label("random"))
+        grey = self.options.label("random")
+        pens = pens_for(self.study.algos, grey if grey in self.study.algos else grey + MARK)
         return {algo: pens[algo] for algo in self.algos}
 
     @cached_property

@@ -74,6 +74,8 @@ def use(s: State, rules: Book) -> None:
             for item in range(len(s.inventory)):
                 s.inventory[item] -= rules.needs[goal, item]
             s.inventory[FIRST_GOAL + goal] += 1
+            if goal == s.goal:  # Or a stick would go straight into shears.
+                return
 
 
 class Crafting(ScriptedEnv):

@@ -1,14 +1,17 @@
 """What must hold of every registered cohort agent, on a task of each kind that it accepts."""
 
 import io
+from dataclasses import asdict
 from functools import cache
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from algos.parts.nest import tensors_in
+from algos.parts.nest import map_nest, tensors_in
 from bench.harness.cohort_env import spec_of
+from bench.harness.policies import policy_bytes, restored
 from bench.registry.algorithms import find_algorithm
 from bench.registry.variants import parse_variant
 from envs.catalog import built_in
@@ -122,6 +125,18 @@ def test_every_tensor_is_made_on_the_agents_device(algo, task):
     with torch.device("meta"):
         elsewhere = trial_of(algo, task).finish()
     assert same_bits(elsewhere.agent.state_dict(), finished(algo, task).agent.state_dict())
+
+
+def test_one_seed_of_a_saved_policy_acts_as_it_did_in_its_cohort(algo, task):
+    trial, name = finished(algo, task), parse_variant(algo)[0]
+    result = SimpleNamespace(settings=asdict(trial.agent.config), seeds=trial.seeds, env=task)
+    saved = torch.load(io.BytesIO(policy_bytes(trial)), weights_only=True)
+    loaded = restored(find_algorithm(name), SimpleNamespace(result=result, seed=1, row=1), saved)
+    with torch.no_grad():
+        alone = loaded.agent.policy()(map_nest(lambda part: part[1:2], trial.env.obs))
+        torch.testing.assert_close(
+            alone, trial.agent.policy()(trial.env.obs)[1:2], atol=1e-3, rtol=0
+        )
 
 
 @pytest.mark.cuda

@@ -6,7 +6,7 @@ from tests.comparing.faking import Workers
 @pytest.fixture(autouse=True)
 def shipped(tmp_path, monkeypatch):
     """The folder of shipped baselines, which starts empty."""
-    monkeypatch.setattr("bench.comparing.shipped.FOLDERS", [tmp_path / "shipped"])
+    monkeypatch.setattr("bench.store.shipped.FOLDERS", [tmp_path / "shipped"])
     return tmp_path / "shipped"
 
 

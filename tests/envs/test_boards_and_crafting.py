@@ -98,6 +98,7 @@ def test_a_goal_needs_all_its_ingredients_and_its_own_workshop(goal):
         return env.step(np.array([crafting.USE])).reward[0] == 1
 
     assert [place for place in crafting.WORKSHOPS if pays(ingredients, place)] == [workshop]
+    assert pays([*ingredients, "iron"], workshop)
     assert not any(pays(set(ingredients) - {item}, workshop) for item in ingredients)
 
 

@@ -43,6 +43,13 @@ def test_each_demonstrator_errs_as_often_as_said_and_in_their_own_way():
     assert shares == pytest.approx([0, 0.75, 0, 0.25], abs=0.03)
 
 
+def test_modelling_finds_out_who_errs_and_how():
+    settings = {"demonstrators": [1.0, 0.0], "batch_size": 32, "lr": 0.05}
+    agent = small_trial("bc", "catch", budget=1600, **settings).finish().agent
+    good, bad = agent.confusion.softmax(-1).unbind(1)
+    assert good.diagonal(dim1=1, dim2=2).min() > 0.7 and bad[..., 1].min() > 0.7
+
+
 def test_the_prior_freezes_and_holds_the_policy_near_it():
     def drift(pull):
         trial = small_trial("bc", "empty", budget=400, prior_coef=pull, prior_fraction=0.0, lr=0.02)
@@ -67,6 +74,21 @@ def test_a_step_is_fed_the_action_before_it_and_never_its_own(reader):
     actions[:, :, 2] ^= 1
     changed = agent.forced(shown._replace(action=actions)) != agent.forced(shown)
     assert changed.any(-1).any(1).any(0).tolist() == [False] * 3 + [True] * 3
+
+
+def test_scheduled_sampling_ends_by_feeding_it_its_own_actions(reader):
+    agent, shown = small_trial("bc-attention", "forage", own_actions=1.0).agent, reader[1]
+
+    def depends_on_labels():
+        logits = []
+        for labels in (shown.action, shown.action ^ 1):
+            agent.rng = Streams([0, 1, 2])
+            logits.append(agent.forced(shown._replace(action=labels)))
+        return not torch.equal(*logits)
+
+    assert depends_on_labels()
+    agent.steps = agent.spec.budget
+    assert not depends_on_labels()
 
 
 def test_the_order_of_a_set_and_its_empty_slots_do_not_matter(reader):

@@ -7,6 +7,8 @@ import torch
 import bench
 from algos.diayn import SKILL
 from bench.harness.diversity import judge
+from bench.harness.plan import Request, make_plan
+from bench.harness.training import build_trial
 from envs.task import Episodes
 from tests.helpers import first_rollout, reached_by, small_trial
 
@@ -26,7 +28,33 @@ def test_the_judge_counts_skills_that_differ_and_is_not_fooled_by_noise():
         apart, alike, unlabelled = judge(walks(5)), judge(walks(0)), judge(walks(5, labelled=False))
     assert 3.8 < apart.score <= 4 and apart.figures["mutual_information"] > 0.9 * math.log(4)
     assert alike.score < 1.15 and alike.figures["mutual_information"] < 0.05
-    assert unlabelled.score == 1
+    assert unlabelled.score > 3.8  # It is dealt eight skills, and here these pair up.
+
+
+def test_every_one_of_many_skills_is_judged_or_more_episodes_are_asked_for():
+    def corners(episodes):
+        labels = np.arange(episodes) % 32
+        return Episodes(0 * labels, 0 * labels + 1, np.eye(32)[labels, None], labels)
+
+    with torch.no_grad():
+        assert judge(corners(128)).score > 31
+    with pytest.raises(ValueError, match="eval_episodes to 128"):
+        judge(corners(64))
+
+
+def test_untrained_skills_score_little_and_greedy_ones_are_refused():
+    (job,) = make_plan(Request(algos=["diayn"], envs=["plane"], seeds=1, steps=32)).jobs
+    assert build_trial(job).finish().scores[0][0] < 1.2
+    with pytest.raises(bench.UsageError, match="eval_greedy"):
+        make_plan(Request(algos=["diayn[eval_greedy=true]"], envs=["plane"]))
+
+
+def test_one_skill_can_be_asked_for():
+    trial = small_trial("diayn", "plane", skills=3, skill_reals=1)
+    trial.agent.show(2, [-0.9])
+    policy = trial.agent.policy()
+    policy(trial.env.obs)
+    assert (policy.labels == torch.tensor([2, 0])).all()
 
 
 def test_the_judge_ignores_what_follows_an_episodes_end():

@@ -40,6 +40,9 @@ def command(
         list[str] | None, _repeated("--order", "NAME", "Put an algorithm or a task first.")
     ] = None,
     width: Annotated[float, Option("--width", metavar="INCHES", help="Of each figure.")] = WIDTH,
+    no_shipped: Annotated[
+        bool, Option("--no-shipped", help="Leave out the baselines that come with Cohort.")
+    ] = False,
 ) -> None:
     """Make the report again from stored results."""
     page = bench.report(
@@ -54,6 +57,7 @@ def command(
         labels=dict(map(_label, labels or ())),
         order=order or (),
         width=width,
+        shipped=not no_shipped,
     )
     print(f"Report: {page}")
 

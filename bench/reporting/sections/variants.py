@@ -5,39 +5,51 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench.reporting.blocks import Block, Cell, Table, cell, estimate_cell
-from bench.reporting.study import Entry
+from bench.reporting.study import Entry, Task
 from bench.reporting.view import View
 from bench.reporting.wording import decimals_for
-from bench.stats.aggregates import mean
-from bench.stats.bootstrap import Estimate, Floats, estimate
+from bench.stats.bootstrap import Floats
+from bench.stats.paired import holm, paired_change
 
 
 def variants(view: View) -> Iterator[Block]:
-    rows, records = [], []
-    for task, entry in view.entries:
-        name, is_variant, _ = entry.result.algo.partition("[")
-        plain = next((e for e in task.ranked.values() if e.result.algo == name), None)
-        if not is_variant or plain is None or entry.algo not in task.ranked:
-            continue
-        if len(changes := _changes(entry, plain)):
-            found = estimate(mean(entry.sample(changes)))
-            effect, decimals = _effect(changes, found), decimals_for([plain.mean.value, *found])
-            records.append((task.label, entry.algo, plain.algo, len(changes), *found, effect))
-            rows.append([
-                Cell(task.label), view.algo_cell(entry.algo), cell(len(changes)),
-                estimate_cell(found, decimals), Cell(effect),
-            ])  # fmt: skip
+    pairs = [
+        (task, entry, plain, changes)
+        for task, entry in view.entries
+        if (plain := _plain_form(task, entry)) and len(changes := _changes(entry, plain))
+    ]
+    tests = [paired_change(changes) for *_, changes in pairs]
+    rows, records, stand_out = [], [], holm([p_value for _, p_value in tests])
+    for (task, entry, plain, changes), (found, _), is_clear in zip(
+        pairs, tests, stand_out, strict=True
+    ):
+        effect = "unclear" if changes.any() else "the same on every seed"
+        if is_clear:
+            effect = "higher" if found.value > 0 else "lower"
+        records.append((task.label, entry.algo, plain.algo, len(changes), *found, effect))
+        rows.append([
+            Cell(task.label), view.algo_cell(entry.algo), cell(len(changes)),
+            estimate_cell(found, decimals_for([plain.mean.value, *found])), Cell(effect),
+        ])  # fmt: skip
     if rows:
         yield Table(
             view.file("variants"),
             "A variant's final score less that of its plain algorithm, seed by seed: the mean, "
-            "with its 95% interval. The intervals are not corrected for their number, and with few "
-            "seeds they are too narrow. `compare` gives a verdict.",
-            ["Task", "Variant", "Seeds", "Change", "It seems"],
+            "with its 95% t-interval. It is called higher or lower only if it passes Holm's "
+            "correction over this table.",
+            ["Task", "Variant", "Seeds", "Change", "Effect"],
             rows,
             ["env", "algo", "against", "seeds", "change", "low", "high", "effect"],
             records,
         )
+
+
+def _plain_form(task: Task, entry: Entry) -> Entry | None:
+    name, is_variant, rest = entry.result.algo.partition("[")
+    if not is_variant or entry.algo not in task.ranked:
+        return None
+    plain = name + rest.rpartition("]")[2]  # A shipped variant's is shipped too.
+    return next((other for other in task.ranked.values() if other.result.algo == plain), None)
 
 
 def _changes(entry: Entry, plain: Entry) -> Floats:
@@ -48,9 +60,3 @@ def _changes(entry: Entry, plain: Entry) -> Floats:
 def _finals(entry: Entry) -> dict[int, float]:
     scored = [run.seed for run in entry.runs if run.status != "failed"]
     return dict(zip(scored, entry.finals.tolist(), strict=False))
-
-
-def _effect(changes: Floats, found: Estimate) -> str:
-    if not changes.any():
-        return "the same on every seed"
-    return "higher" if found.low > 0 else "lower" if found.high < 0 else "unclear"

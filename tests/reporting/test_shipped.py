@@ -1,0 +1,40 @@
+import pytest
+
+from bench.store.shipped import baselines_for
+from tests.reporting.making import HIGH, LOW, Said, result, stored
+
+
+@pytest.fixture(autouse=True)
+def shipped(tmp_path, monkeypatch):
+    rows = [result(algo, env, LOW) for algo in ("dqn", "ppo", "sac") for env in "ab"]
+    monkeypatch.setattr("bench.store.shipped.FOLDERS", [stored(tmp_path, rows)])
+
+
+def said(*own, **options):
+    return Said(*own, *baselines_for(own), **options)
+
+
+def test_your_own_algorithm_is_ranked_with_them_but_its_time_with_nobodys():
+    report = said(result("mine", "a", HIGH), result("ppo", "a", HIGH))
+    assert report.means() == {"mine": 0.9, "ppo": 0.9, "dqn (shipped)": 0.14, "sac (shipped)": 0.14}
+    assert {row["algo"] for row in report.rows("cost")} == {"mine", "ppo"}
+    assert {row["env"] for row in report.rows("final")} == {"a"}
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        [result("mine", "a", HIGH, budget=999)],
+        [result("mine", "a", HIGH, episodes=3)],
+        [result("ppo", "a", HIGH), result("dqn", "a", HIGH)],
+    ],
+)
+def test_another_protocol_or_a_run_of_the_baselines_gets_none(own):
+    assert baselines_for(own) == []
+
+
+def test_a_baseline_that_you_trained_on_some_tasks_is_never_pooled_with_the_shipped_one():
+    own = [result("mine", "a", HIGH), result("mine", "b", HIGH), result("ppo", "a", HIGH)]
+    rows = said(*own, algos=["ppo"]).rows("final")
+    found = {(row["algo"], row["env"]): round(row["mean"]) for row in rows}
+    assert found == {("ppo", "a"): 90, ("ppo (shipped)", "a"): 14, ("ppo (shipped)", "b"): 14}
