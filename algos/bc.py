@@ -141,9 +141,10 @@ class BehaviourCloning(Imitator):
         if config.heads > 1:
             return imitation.lookahead_loss(outputs, labels, ended=shown.ended).mean(-1)
         if self.prior is not None:
+            prior = categorical.log_softmax(self.prior(obs)[0][..., 0, :], *policy.masks)
             return imitation.sequence_loss(
                 policy.log_probs[0], labels, mask=shown.in_first_episode, kl_coef=config.prior_coef,
-                prior_log_probs=categorical.log_softmax(self.prior(obs)[0][..., 0, :], *policy.masks),
+                prior_log_probs=prior,
             )  # fmt: skip
         if config.is_modelling:
             confusion, who = self.confusion.softmax(-1)[:, None, None], shown.extras["demonstrator"]
