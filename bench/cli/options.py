@@ -1,10 +1,10 @@
 """The options that say what to train and where, for every command that trains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from bench.registry.variants import parse_assignment, parse_value, parse_values
 
@@ -68,14 +68,25 @@ Cluster: TypeAlias = Annotated[
 ]
 
 
-def settings_from(assignments: list[str] | None) -> dict[str, Any]:
-    return _read(assignments, "--set", parse_value)
+def as_arguments(context: Context, but: Collection[str] = ()) -> dict[str, Any]:
+    """A command's parameters, as the arguments of the same names that its function takes.
+
+    `no_report` becomes `report`, and so on. What was not given is left to the function's default.
+    """
+    arguments = {}
+    for name, value in context.params.items():
+        if name in but or value is None:
+            continue
+        if name == "settings":
+            value = _read(value, "--set", parse_value)
+        elif name == "sweeps":
+            value = _read(value, "--sweep", parse_values)
+        elif name.startswith("no_"):
+            name, value = name.removeprefix("no_"), not value
+        arguments[name] = value
+    return arguments
 
 
-def sweeps_from(assignments: list[str] | None) -> dict[str, Any]:
-    return _read(assignments, "--sweep", parse_values)
-
-
-def _read(assignments: list[str] | None, flag: str, parse: Callable[[str], Any]) -> dict[str, Any]:
-    parts = (parse_assignment(text, flag) for text in assignments or ())
+def _read(assignments: list[str], flag: str, parse: Callable[[str], Any]) -> dict[str, Any]:
+    parts = (parse_assignment(text, flag) for text in assignments)
     return {f"{algo}.{key}": parse(value) for algo, key, value in parts}

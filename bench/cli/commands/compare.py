@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import bench
 from bench.cli import options
@@ -15,6 +15,7 @@ STDOUT, STDERR = 1, 2
 
 
 def command(
+    context: Context,
     algo: Annotated[str, Argument(metavar="A", help="A name, file.py:Class or a variant.")],
     against: Annotated[
         list[str], Option("--against", metavar="A", help="A baseline. Repeat it for more.")
@@ -64,33 +65,9 @@ def command(
         raise bench.UsageError(
             "a verdict needs every shard. Train them with `run --shard`, merge them, then compare"
         )
+    arguments = options.as_arguments(context, but=("against", "more", "as_json"))
     with _stdout_to_stderr() if as_json else nullcontext():
-        comparison = bench.compare(
-            algo,
-            [*against, *(more or ())],
-            margin=margin,
-            max_seeds=max_seeds,
-            fresh=fresh,
-            shipped=not no_shipped,
-            suite=suite,
-            envs=envs or (),
-            preset=preset,
-            seeds=seeds,
-            steps=steps,
-            settings=options.settings_from(settings),
-            sweeps=options.sweeps_from(sweeps),
-            jobs=jobs,
-            cohort_size=cohort_size,
-            device=device,
-            out=out,
-            report=not no_report,
-            dry_run=dry_run,
-            debug=debug,
-            cluster=cluster,
-            time_limit=time_limit,
-            checkpoint_every=checkpoint_every,
-            tensorboard=tensorboard,
-        )
+        comparison = bench.compare(against=[*against, *(more or ())], **arguments)
         if comparison.report is not None:
             print(f"Report: {comparison.report}")
     if as_json:

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 import bench
 from bench.cli import options
 
 
 def command(
+    context: Context,
     suite: options.Suite = None,
     algos: options.Algos = None,
     envs: options.Envs = None,
@@ -39,28 +40,7 @@ def command(
     ] = False,
 ) -> int:
     """Train what is not stored yet, and make the report."""
-    summary = bench.run(
-        suite,
-        algos=algos or (),
-        envs=envs or (),
-        preset=preset,
-        seeds=seeds,
-        steps=steps,
-        settings=options.settings_from(settings),
-        sweeps=options.sweeps_from(sweeps),
-        jobs=jobs,
-        cohort_size=cohort_size,
-        device=device,
-        out=out,
-        report=not no_report,
-        dry_run=dry_run,
-        debug=debug,
-        shard=shard,
-        cluster=cluster,
-        time_limit=time_limit,
-        checkpoint_every=checkpoint_every,
-        tensorboard=tensorboard,
-    )
+    summary = bench.run(**options.as_arguments(context))
     if summary.report is not None:
         print(f"Report: {summary.report}")
     return int(summary.failed)

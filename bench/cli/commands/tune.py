@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import bench
 from bench.cli import options
 
 
 def command(
+    context: Context,
     algo: Annotated[str, Argument(metavar="A", help="A name, file.py:Class or a variant.")],
     candidates: Annotated[
         int,
@@ -45,23 +46,5 @@ def command(
     time_limit: options.TimeLimit = None,
 ) -> int:
     """Search for better settings, and write them as a suite file."""
-    summary = bench.tune(
-        algo,
-        candidates=candidates,
-        only=only or (),
-        write=write,
-        suite=suite,
-        envs=envs or (),
-        preset=preset,
-        seeds=seeds,
-        steps=steps,
-        settings=options.settings_from(settings),
-        jobs=jobs,
-        cohort_size=cohort_size,
-        device=device,
-        out=out,
-        dry_run=dry_run,
-        cluster=cluster,
-        time_limit=time_limit,
-    )
+    summary = bench.tune(**options.as_arguments(context))
     return int(summary.best is None and not dry_run)
