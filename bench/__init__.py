@@ -7,48 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bench import _shadowing
-from bench.errors import UsageError
+from bench.errors import UsageError as UsageError
 
-if TYPE_CHECKING:
-    from bench.checking.checkup import check
-    from bench.comparing.comparer import compare
-    from bench.harness.playing import play
-    from bench.harness.policies import load_policy
-    from bench.harness.reproduction import reproduce
-    from bench.harness.runner import run
-    from bench.registry.scaffolding import new
-    from bench.reporting.build import report
-    from bench.reporting.exports import export
-    from bench.store.frames import load_metrics, load_results
-    from bench.store.importing.importer import import_results
-    from bench.store.inventory import clean, status
-    from bench.timing.running import time
-    from bench.tuning.tuner import tune
-
-__all__ = [
-    "UsageError",
-    "check",
-    "clean",
-    "compare",
-    "export",
-    "import_results",
-    "load_metrics",
-    "load_policy",
-    "load_results",
-    "new",
-    "play",
-    "report",
-    "reproduce",
-    "run",
-    "status",
-    "time",
-    "tune",
-]
-__version__ = "0.1.0"
+if TYPE_CHECKING:  # Editors and type checkers cannot follow `_HOMES`.
+    from bench.checking.checkup import check as check
+    from bench.comparing.comparer import compare as compare
+    from bench.harness.playing import play as play
+    from bench.harness.policies import load_policy as load_policy
+    from bench.harness.reproduction import reproduce as reproduce
+    from bench.harness.runner import run as run
+    from bench.registry.scaffolding import new as new
+    from bench.reporting.build import report as report
+    from bench.reporting.exports import export as export
+    from bench.store.cleaning import clean as clean
+    from bench.store.frames import load_metrics as load_metrics
+    from bench.store.frames import load_results as load_results
+    from bench.store.importing.importer import import_results as import_results
+    from bench.store.inventory import status as status
+    from bench.timing.running import time as time
+    from bench.tuning.tuner import tune as tune
 
 _HOMES = {
     "check": "bench.checking.checkup",
-    "clean": "bench.store.inventory",
+    "clean": "bench.store.cleaning",
     "compare": "bench.comparing.comparer",
     "export": "bench.reporting.exports",
     "import_results": "bench.store.importing.importer",
@@ -65,6 +46,9 @@ _HOMES = {
     "tune": "bench.tuning.tuner",
 }
 
+__all__ = ["UsageError", *_HOMES]
+__version__ = "0.1.0"
+
 _shadowing.install()
 
 
@@ -72,3 +56,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bench' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

@@ -113,6 +113,7 @@ class Dispatcher:
                 self._waiting.append(job)
             case Finished():
                 self._ledger.add(news.result, news.policies)
+                self._ledger.keep_source(job)  # `clean` may have removed it as the job began.
                 self._ended(job, news.result)
             case Failed():
                 self._say_once(news.details)

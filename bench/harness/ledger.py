@@ -8,12 +8,9 @@ from pathlib import Path
 
 from bench.harness.job import Job
 from bench.store.files import write_atomically
-from bench.store.folder import policy_path, read_folder, read_result, write_result
+from bench.store.folder import SOURCES, policy_path, read_folder, read_result, write_result
 from bench.store.result import Result
 from bench.store.workspace import Workspace
-
-SOURCES = "sources"
-"""Where a results folder keeps copies of the user's code."""
 
 
 class Ledger:

@@ -12,13 +12,13 @@ from pydantic import ValidationError
 
 from bench.errors import UsageError
 from bench.harness.job import Job, Needs
-from bench.harness.ledger import SOURCES
 from bench.harness.parcel import USERS, Layout, Parcel, rewritten_task
 from bench.harness.sizing import PROCESS_BYTES
 from bench.registry.algorithms import Algorithm, name_of, names_itself
 from bench.registry.classes import PICKLED
 from bench.registry.fingerprint import HOME, Sources
 from bench.store.files import digest
+from bench.store.folder import SOURCES, sources_folder
 from bench.store.result import Heading, Recipe, Result
 from bench.suites.model import TaskSpec
 
@@ -55,7 +55,7 @@ def read_recipe(result: Result, path: Path) -> Parcel:
     recipe = result.recipe
     if recipe is None:
         raise UsageError("it keeps no recipe")
-    files = {} if recipe.source is None else _read_source(path.parents[2], recipe.source)
+    files = {} if recipe.source is None else _read_source(sources_folder(path) / recipe.source)
 
     def inside(reference: str) -> str:
         file, found, _ = f"{reference}:".partition(".py:")
@@ -81,15 +81,15 @@ def read_recipe(result: Result, path: Path) -> Parcel:
     return Parcel(Job(heading, algorithm, task, needs), files, recipe.import_path)
 
 
-def _read_source(folder: Path, name: str) -> dict[str, str]:
-    home, files = folder.resolve() / SOURCES / name, {}
+def _read_source(home: Path) -> dict[str, str]:
+    files = {}
     for path in sorted(home.rglob("*")):
         if path.suffix == ".py" or path.name == PICKLE_FILE:
             if not path.resolve().is_relative_to(home):
-                raise UsageError(f"{SOURCES}/{name} has a link that leads out of it")
+                raise UsageError(f"{SOURCES}/{home.name} has a link that leads out of it")
             files[path.relative_to(home).as_posix()] = path.read_text("utf-8", "replace")
     if not files:
-        raise UsageError(f"its code, {SOURCES}/{name}, is missing")
+        raise UsageError(f"its code, {SOURCES}/{home.name}, is missing")
     return files
 
 

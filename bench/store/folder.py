@@ -12,6 +12,8 @@ from bench.store.files import write_atomically
 from bench.store.result import FORMAT, Result
 
 DEFAULT_RESULTS = Path("results/local")
+SOURCES = "sources"
+"""Where a results folder keeps copies of the user's code."""
 
 log = logging.getLogger("bench")
 
@@ -19,6 +21,11 @@ log = logging.getLogger("bench")
 def policy_path(result_path: Path) -> Path:
     """The final policies of a cohort lie beside its result."""
     return result_path.with_suffix(".policy.pt")
+
+
+def sources_folder(result_path: Path) -> Path:
+    """Where the code is kept for a result, which lies in `TASK/ALGORITHM/` of its folder."""
+    return result_path.parent.resolve().parent.parent / SOURCES
 
 
 def write_result(path: Path, result: Result) -> None:

@@ -1,13 +1,13 @@
-"""What a results folder holds: `status` tells, and `clean` removes what no longer counts."""
+"""What a results folder holds: each cohort, and its state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from bench.counts import format_count
 from bench.errors import UsageError
-from bench.store.folder import DEFAULT_RESULTS, policy_path, read_folder, read_result
+from bench.store.folder import DEFAULT_RESULTS, read_folder
 from bench.store.result import Heading, Result
 from bench.store.selection import current_runs
 from bench.store.workspace import STARTED, Workspace
@@ -57,45 +57,9 @@ def status(folder: str | Path = DEFAULT_RESULTS) -> list[Entry]:
     return [entries[path] for path in sorted(entries)]
 
 
-def removable(entries: Iterable[Entry]) -> list[Entry]:
-    """What is failed or superseded, but for a pair's last good scores and what a live run uses."""
-    entries = list(entries)
-    has_scores = {_pair(entry.heading) for entry in entries if entry.state == "done"}
-    is_live = {_pair(entry.heading) for entry in entries if entry.state == "running"}
-
-    def is_spared(entry: Entry) -> bool:
-        is_good = isinstance(entry.heading, Result) and entry.heading.error is None
-        return _pair(entry.heading) in is_live or (
-            is_good and _pair(entry.heading) not in has_scores
-        )
-
-    return [e for e in entries if e.state in ("failed", "superseded") and not is_spared(e)]
-
-
-def remove(entries: Iterable[Entry]) -> list[Entry]:
-    """Delete these cohorts, and return those that went. One that a run has since taken up stays."""
-    removed = []
-    for entry in entries:
-        space = Workspace(entry.path)
-        if not space.claim():
-            continue
-        stored = read_result(entry.path) if entry.path.exists() else None
-        if stored is not None and stored != entry.heading:
-            space.release()
-            continue
-        for path in (entry.path, policy_path(entry.path)):
-            path.unlink(missing_ok=True)
-        space.finish()
-        removed.append(entry)
-        with suppress(OSError):
-            entry.path.parent.rmdir()
-    return removed
-
-
-def clean(folder: str | Path = DEFAULT_RESULTS, *, dry_run: bool = False) -> list[Entry]:
-    """Remove what is failed or superseded, and return it. Live runs are spared."""
-    doomed = removable(status(folder))
-    return doomed if dry_run else remove(doomed)
+def pair_of(heading: Heading) -> tuple[str, str, str]:
+    """The algorithm, task and protocol, within which one cohort can supersede another."""
+    return heading.algo, heading.env, heading.protocol.id
 
 
 def _ended_state(result: Result, counts: bool) -> State:
@@ -110,10 +74,6 @@ def _unfinished(folder: Path) -> Iterator[tuple[Path, Heading, float]]:
 
 
 def _overtakes(result: Result, heading: Heading, started: float) -> bool:
-    is_rival = _pair(result) == _pair(heading) and result.error is None
+    is_rival = pair_of(result) == pair_of(heading) and result.error is None
     covers = result.revision != heading.revision or set(heading.seeds) <= set(result.seeds)
     return is_rival and covers and result.last_used.timestamp() > started
-
-
-def _pair(heading: Heading) -> tuple[str, str, str]:
-    return heading.algo, heading.env, heading.protocol.id

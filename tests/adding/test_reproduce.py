@@ -6,10 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import bench
+from bench.harness.recipes import read_recipe
 from bench.harness.reproduction import _agreement
 from bench.store.folder import read_folder
 from bench.store.selection import Run
@@ -81,6 +83,12 @@ def test_a_folder_is_reproduced_from_its_own_copy_of_the_code(folder, capsys):
     ]
     assert reproduction.agrees and "torch: 1.0 then" in str(reproduction)
     assert "runs the code kept in" in capsys.readouterr().err
+
+
+def test_the_code_is_found_from_within_a_tasks_folder(folder, monkeypatch):
+    monkeypatch.chdir(next(iter(read_folder(folder))).parents[1])
+    (path, result), _ = read_folder(Path()).items()
+    assert "class.pickled" in read_recipe(result, path).files
 
 
 def test_nothing_in_a_folder_names_a_place(folder):

@@ -15,18 +15,21 @@ def command(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
     """Show what is failed or superseded, and remove it."""
-    from bench.store.inventory import removable, remove, status
+    from bench.store.cleaning import removable, remove
 
-    doomed = removable(status(folder))
-    if not doomed:
+    doomed, sources = removable(folder)
+    if not doomed and not sources:
         print("Nothing to remove.")
         return
-    print(*doomed, sep="\n")
-    what = f"{len(doomed)} of the cohorts ({format_bytes(sum(entry.size for entry in doomed))})"
+    print(*doomed, *(f"{'unused':12}{path}" for path in sources), sep="\n")
+    size = format_bytes(sum(entry.size for entry in doomed))
+    parts = [f"{len(doomed)} of the cohorts ({size})"] if doomed else []
+    parts += [f"{len(sources)} of the copies of your code"] if sources else []
+    what = " and ".join(parts)
     if dry_run:
         print(f"This would remove {what}.")
     elif yes or _confirmed(f"Remove {what}?"):
-        print(f"Removed: {len(remove(doomed))}.")
+        print(f"Removed: {sum(map(len, remove(folder, doomed, sources)))}.")
     else:
         print("Nothing was removed. To remove without being asked, add --yes.")
 
