@@ -1,16 +1,14 @@
 """`bench.check`: the contracts and the probes, and in plain words what is likely wrong."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
-
-import torch
 
 from bench.checking.contracts import SMALL, Contracts
 from bench.checking.probing import fitted, probe_envs, run_probes
 from bench.errors import UsageError, one_line
 from bench.harness.cohort_env import spec_of
+from bench.harness.devices import one_thread
 from bench.harness.entrants import enter
 from bench.harness.generators import borrowed_generators
 from bench.registry.algorithms import Algorithm
@@ -67,7 +65,7 @@ def check(algo: str | type, *, probes: bool = True, quiet: bool = False) -> Chec
         raise UsageError("check takes one algorithm")
     (entrant,) = enter([algo], sweeps={})
     outcomes = []
-    with borrowed_generators(0), _one_thread():
+    with borrowed_generators(0), one_thread():
         for outcome in _outcomes(entrant.algorithm, entrant.variant, probes):
             outcomes.append(outcome)
             if not quiet:
@@ -116,13 +114,3 @@ def _tried(name: str, attempt: Callable[[], str | None]) -> Outcome:
         raise
     except (Exception, SystemExit) as error:
         return Outcome(name, f"it raises {one_line(error)}{place(error)}")
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -6,14 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.arguments import by_algorithm
+from bench.arguments import as_list, by_algorithm
 from bench.comparing.findings import Comparison
 from bench.comparing.telling import text_of
 from bench.errors import UsageError
 from bench.harness.dispatch import CHECKPOINT_SECONDS
 from bench.harness.facilities import Facilities
-from bench.harness.ledger import Ledger
-from bench.harness.preview import preview
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
 
@@ -56,7 +54,7 @@ def compare(
     Each round adds `seeds` seeds, up to `max_seeds`. `fresh` uses seeds that no other revision
     has seen. Algorithms may be classes, and the other arguments are those of `bench.run`.
     """
-    baselines = [against] if isinstance(against, str | type) else list(against)
+    baselines = as_list(against)
     if not baselines:
         raise UsageError("compare needs a baseline, like --against ppo")
     if not 0 <= margin < math.inf:
@@ -74,9 +72,8 @@ def compare(
 
         algos = [reference_to(each) for each in (algo, *baselines)]
         request = Request(
-            suite, algos, [envs] if isinstance(envs, str) else envs, preset, seeds,
-            steps, by_algorithm(settings), by_algorithm(sweeps), cohort_size, device,
-            cluster is not None,
+            suite, algos, as_list(envs), preset, seeds, steps,
+            by_algorithm(settings), by_algorithm(sweeps), cohort_size, device, cluster is not None,
         )  # fmt: skip
         contest = Contest(
             request, Path(out), margin=margin, max_seeds=max_seeds, fresh=fresh, shipped=shipped
@@ -84,10 +81,8 @@ def compare(
         for misfit in contest.plan.misfits:
             facilities.say(f"Left out: {misfit}")
         if dry_run:
-            if not quiet:
-                print(f"The first of at most {len(contest.looks)} rounds:")
-                first_round = contest.missing(contest.looks[0]).jobs
-                print(preview(first_round, Ledger(Path(out)), facilities.workers))
+            first_round = contest.missing(contest.looks[0]).jobs
+            facilities.show(first_round, f"The first of at most {len(contest.looks)} rounds:")
             return contest.outcome()
         train = _debugged if debug else lambda plan: facilities.fulfil(plan)[0]
         comparison = contest.play(train, facilities.say)

@@ -7,6 +7,7 @@ import torch
 
 from algos.agent import Metrics, Step
 from algos.parts.nest import tensors_in
+from bench.harness.devices import one_thread
 from bench.harness.job import Job
 from bench.harness.training import build_trial, prepare_process, result_of
 from bench.harness.trial import Trial
@@ -15,14 +16,13 @@ from bench.store.result import Result
 
 def debug(job: Job) -> Result:
     """Train with every step watched. Errors keep their tracebacks, and `breakpoint()` works."""
-    threads = torch.get_num_threads()
-    prepare_process()
     try:
-        with closing(build_trial(job)) as trial:
-            trial.finish(partial(_inspect, job, trial))
-            result = result_of(job, trial)
+        with one_thread():
+            prepare_process()
+            with closing(build_trial(job)) as trial:
+                trial.finish(partial(_inspect, job, trial))
+                result = result_of(job, trial)
     finally:
-        torch.set_num_threads(threads)
         torch.set_flush_denormal(False)
     for seed, at in result.diverged.items():
         raise FloatingPointError(f"{_who(job, seed)}: NaN in the policy by step {at:,}")

@@ -1,4 +1,7 @@
-"""Which device a job trains on."""
+"""Which device a job trains on, and with how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -33,3 +36,14 @@ def choose_device(requested: str, work: Workload, seeds: int, elsewhere: bool = 
         return requested
     is_large = seeds * work.batch * work.multiply_adds >= CUDA_WORTHWHILE
     return "cuda" if is_large and torch.cuda.is_available() else "cpu"
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute as a worker does, in a process that is the user's."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,6 +1,7 @@
 """Where and how a command's plans are trained: its folder, its workers and their limits."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,10 +10,12 @@ from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.harness.cluster import Cluster
 from bench.harness.dispatch import CHECKPOINT_SECONDS, Dispatcher
+from bench.harness.job import Job
 from bench.harness.ledger import Ledger
 from bench.harness.limits import MOST_WORKERS, require_at_most, require_room
 from bench.harness.machine import usable_cores
 from bench.harness.pool import Executor, Pool
+from bench.harness.preview import preview
 from bench.harness.streaming import TensorBoardStream
 from bench.store.result import Result
 
@@ -69,6 +72,12 @@ class Facilities:
             self._executor, ledger, plan.sources, self.quiet, self.checkpoint_every, self._stream
         )
         return reused + dispatcher.run(missing), len(missing)
+
+    def show(self, jobs: Sequence[Job], title: str | None = None) -> None:
+        """Print what training these jobs would take, for a dry run."""
+        if not self.quiet:
+            table = preview(jobs, Ledger(self.out), self.workers)
+            print(table if title is None else f"{title}\n{table}")
 
     def say(self, text: str) -> None:
         if not self.quiet:

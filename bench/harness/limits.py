@@ -42,14 +42,21 @@ def require_feasible(jobs: Sequence[Job], here: bool) -> None:
             )
 
 
-def require_room(folder: Path, jobs: Sequence[Job]) -> None:
-    """Refuse now a folder that could not take the results later."""
+def require_writable(folder: Path, flag: str = "--out") -> None:
+    """Make the folder, or refuse it before any time is spent."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         cause = "it is a file" if folder.is_file() else error.strerror
-        raise UsageError(f"cannot write to {str(folder)!r}: {cause}. Give another --out") from error
+        raise UsageError(
+            f"cannot write to {str(folder)!r}: {cause}. Give another {flag}"
+        ) from error
+
+
+def require_room(folder: Path, jobs: Sequence[Job]) -> None:
+    """Refuse now a folder that could not take the results later."""
+    require_writable(folder)
     needed, free = sum(job.needs.disk for job in jobs), shutil.disk_usage(folder).free
     if needed > free:
         raise UsageError(

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import stats
 
+from bench.arguments import as_list
 from bench.errors import UsageError, unknown
 from bench.harness.devices import require_device
 from bench.harness.facilities import Facilities
@@ -99,7 +100,7 @@ def reproduce(
 def _chosen(runs: list[Run], algos: Sequence[str], envs: Sequence[str]) -> list[Run]:
     runs = [run for run in runs if run.status != "failed"]
     for kind, field, given in (("algorithm", "algo", algos), ("task", "env", envs)):
-        wanted = [given] if isinstance(given, str) else given
+        wanted = as_list(given)
         names = {getattr(run.result, field) for run in runs}
         for name in set(wanted) - names:
             raise unknown(kind, name, names, "in these results")

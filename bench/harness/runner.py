@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 from bench.arguments import as_list, by_algorithm
 from bench.harness.dispatch import CHECKPOINT_SECONDS, outcome
 from bench.harness.facilities import Facilities
-from bench.harness.ledger import Ledger
-from bench.harness.preview import preview
 from bench.harness.shards import parse_shard, shard_of
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
-from bench.store.selection import Run, current_runs
+from bench.store.selection import Run, runs_of
 
 if TYPE_CHECKING:
     from bench.harness.plan import Plan
@@ -88,18 +86,18 @@ def run(
             facilities.say(f"Left out: {misfit}")
         if not plan.jobs:
             facilities.say(f"Shard {shard} is empty: there are more shards than cohorts.")
-        elif dry_run and not quiet:
-            print(preview(plan.jobs, Ledger(Path(out)), facilities.workers))
+        elif dry_run:
+            facilities.show(plan.jobs)
         if dry_run or not plan.jobs:
             return RunSummary([], 0)
         results, trained = _debug(plan, facilities) if debug else facilities.fulfil(plan)
 
-    asked = {(j.heading.series, seed) for j in plan.jobs for seed in j.heading.seeds}
-    runs = [run for run in current_runs(results) if (run.result.series, run.seed) in asked]
+    headings = [job.heading for job in plan.jobs]
+    runs = runs_of(headings, results)
     if not quiet:
         from bench.reporting.summary import summary_table
 
-        print(summary_table(runs, [job.heading for job in plan.jobs]))
+        print(summary_table(runs, headings))
     page = _report(Path(out), runs) if report and not debug else None
     return RunSummary(runs, trained, page)
 

@@ -41,7 +41,7 @@ def new(name: str, start_from: str | None = None) -> NewAlgorithm:
     if name in algorithm_names() or _is_taken(stem, class_name):
         raise UsageError(f"the name {name!r} is taken by an algorithm or by Python. Choose another")
     text, old_class = _starting_point(start_from)
-    if re.search(rf"\b{class_name}\b", _code_names(text)) and class_name != old_class:
+    if class_name in _code_names(text) and class_name != old_class:
         class_name = f"My{class_name}"
     with path.open("x", encoding="utf-8") as file:
         file.write(_renamed(text, old_class, class_name, name, start_from))
@@ -70,11 +70,9 @@ def _starting_point(start_from: str | None) -> tuple[str, str]:
     return original.files[0].read_text("utf-8"), original.agent.__name__
 
 
-def _code_names(text: str) -> str:
-    nodes = list(ast.walk(ast.parse(text)))
-    return " ".join(
-        getattr(node, "id", None) or getattr(node, "name", None) or "" for node in nodes
-    )
+def _code_names(text: str) -> set[str]:
+    nodes = ast.walk(ast.parse(text))
+    return {getattr(node, "id", None) or getattr(node, "name", None) or "" for node in nodes}
 
 
 def _renamed(text: str, old_class: str, new_class: str, name: str, parent: str | None) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bench.store.result import Result
+from bench.store.result import Heading, Result
 
 
 class Run(NamedTuple):
@@ -41,3 +41,9 @@ def current_runs(results: Iterable[Result]) -> list[Run]:
         by_seed = {seed: result for result in revision for seed in result.seeds}
         runs += [Run(by_seed[seed], seed) for seed in sorted(by_seed)]
     return runs
+
+
+def runs_of(headings: Iterable[Heading], results: Iterable[Result]) -> list[Run]:
+    """The seeds that these cohorts ask for. A reused result may hold more."""
+    asked = {(heading.series, seed) for heading in headings for seed in heading.seeds}
+    return [run for run in current_runs(results) if (run.result.series, run.seed) in asked]

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import torch
 
-from bench.errors import UsageError, one_line, unknown
-from bench.harness.devices import require_device
+from bench.arguments import as_list
+from bench.errors import one_line, unknown
+from bench.harness.devices import one_thread, require_device
+from bench.harness.limits import require_writable
 from bench.harness.provenance import provenance
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.timings import Timing, Timings, write_timings
@@ -55,7 +57,7 @@ def time(
     for device in devices:
         require_device(device)
     names = select(cases)
-    _require_folder(Path(out))
+    require_writable(Path(out))
     say: Callable[[str], None] = (lambda _: None) if quiet else (lambda t: print(t, flush=True))
     say(table.LEGEND)
     timings, faults, width = [], [], max(map(len, names))
@@ -76,7 +78,7 @@ def select(patterns: Sequence[str]) -> list[str]:
     """The names of the cases that any pattern matches. Without a pattern, all."""
     aliases = {name: {name, *name.split(".")} for name in case_names()}
     chosen: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    for pattern in as_list(patterns):
         found = {n for n in aliases if any(fnmatchcase(alias, pattern) for alias in aliases[n])}
         if not found:
             raise unknown("case", pattern, set().union(*aliases.values()))
@@ -102,32 +104,19 @@ def checked_cases(
 
 
 def _among(kind: str, given: Sequence[str], choices: Sequence[str]) -> list[str]:
-    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    names = list(dict.fromkeys(as_list(given)))
     for name in names:
         if name not in choices:
             raise unknown(kind, name, choices)
     return names
 
 
-def _require_folder(out: Path) -> None:
-    """Before minutes of timing, not after."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"--out {str(out)!r} cannot be a folder: {error.strerror}") from None
-
-
 @contextmanager
 def _isolated() -> Iterator[None]:
     """One thread, as in training. Stock samplers use the global generator: it is put back."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(range(torch.cuda.device_count())), torch.enable_grad():
-            torch.manual_seed(1)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with one_thread(), torch.random.fork_rng(range(torch.cuda.device_count())), torch.enable_grad():
+        torch.manual_seed(1)
+        yield
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from bench.reporting.choosing import grouped
 from bench.reporting.study import Ruler
 from bench.store.folder import read_folder
 from bench.store.result import Result, Tuning
-from bench.store.selection import Run, current_runs
+from bench.store.selection import Run, runs_of
 from bench.tuning.spaces import Space, suggest
 
 BATCH = 4
@@ -113,8 +113,7 @@ class Search:
             raise UsageError("the code was edited during the search. Start it again")
 
     def _candidate(self, settings: dict[str, Any], plan: Plan, results: list[Result]) -> Candidate:
-        wanted = {(job.heading.series, seed) for job in plan.jobs for seed in job.heading.seeds}
-        runs = [run for run in current_runs(results) if (run.result.series, run.seed) in wanted]
+        runs = runs_of((job.heading for job in plan.jobs), results)
         if errors := [run.result.error for run in runs if run.status == "failed"]:
             return Candidate(settings, problem=errors[0])
         by_task = grouped(runs, lambda run: run.result.env)

@@ -8,13 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.arguments import by_algorithm
+from bench.arguments import as_list, by_algorithm
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.harness.facilities import Facilities
-from bench.harness.ledger import Ledger
-from bench.harness.limits import require_room
-from bench.harness.preview import preview
+from bench.harness.limits import require_writable
 from bench.registry.variants import parse_variant, variant_label
 from bench.reporting.sections.methods import tuning_budget
 from bench.store.files import slug
@@ -69,8 +67,7 @@ def tune(
     count = parse_count(candidates, "--candidates")
     if not (find_spec("optuna") and find_spec("tomlkit")):
         raise UsageError('tune needs an extra: pip install ".[tune]"')
-    folder = _beside(Path(out))
-    facilities = Facilities(folder, jobs, cluster, time_limit, quiet=quiet)
+    facilities = Facilities(_beside(Path(out)), jobs, cluster, time_limit, quiet=quiet)
     with closing(facilities):
         if not dry_run:
             facilities.warm_up()
@@ -81,11 +78,11 @@ def tune(
         from bench.tuning.suite_file import require_replaceable, write_suite
 
         reference, entrant, fixed = _subject(algo, by_algorithm(settings))
-        spaces = spaces_of(entrant.algorithm, fixed, [only] if isinstance(only, str) else only)
+        spaces = spaces_of(entrant.algorithm, fixed, as_list(only))
         path = Path(write or Path(out, f"{slug(entrant.label)}-tuned.toml"))
         require_replaceable(path)
         request = Request(
-            suite, [reference], [envs] if isinstance(envs, str) else envs, preset, seeds, steps,
+            suite, [reference], as_list(envs), preset, seeds, steps,
             {reference: fixed}, {}, cohort_size, device, cluster is not None, FIRST_TUNING_SEED,
         )  # fmt: skip
         search = Search(request, entrant, spaces, facilities)
@@ -94,11 +91,9 @@ def tune(
         for key, space in spaces.items():
             facilities.say(f"Searching {key}: {described(space)}")
         if dry_run:
-            if not quiet:
-                print(f"The first of {count} candidates:")
-                print(preview(search.present.jobs, Ledger(folder), facilities.workers))
+            facilities.show(search.present.jobs, f"The first of {count} candidates:")
             return TuneSummary([])
-        require_room(path.parent, [])
+        require_writable(path.parent, "--write" if write else "--out")
         tried = []
         for candidate in search.run(count):
             tried.append(candidate)

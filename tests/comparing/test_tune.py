@@ -164,3 +164,10 @@ def test_our_algorithms_spaces_hold_valid_settings(dial, workers, algo):
     summary = tune(algo, envs="pendulum" if algo == "sac" else "cartpole")
     assert [candidate.problem for candidate in summary.candidates] == [None] * 4
     assert len({heading.settings["lr"] for heading in workers.trained}) == 4
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_the_search(dial, workers, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(bench.UsageError, match="Give another --write"):
+        bench.tune(dial, envs="cartpole", write=tmp_path / "file" / "tuned.toml")
+    assert not workers.trained

@@ -1,5 +1,6 @@
 """The `time` command, its checks and its file."""
 
+import errno
 import json
 
 import pytest
@@ -77,7 +78,7 @@ def test_a_wrong_function_is_not_timed(time, tmp_path, capsys, monkeypatch):
         (["--device", "auto"], "Choose from: cpu, cuda"),
         (["--size", "larg"], "Did you mean 'large'?"),
         (["--case", "vtrac"], "Did you mean 'vtrace'?"),
-        (["--out", __file__], "cannot be a folder"),
+        (["--out", __file__], "it is a file"),
     ],
 )
 def test_wrong_usage_is_refused_in_a_line(time, words, message, capsys, monkeypatch):
@@ -86,6 +87,16 @@ def test_wrong_usage_is_refused_in_a_line(time, words, message, capsys, monkeypa
     printed = capsys.readouterr()
     assert message in printed.err
     assert (printed.out, printed.err.count("\n")) == ("", 1)
+
+
+def test_a_read_only_folder_is_refused_before_any_timing(time, capsys, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)  # Modes do not bind root.
+    assert time("--case", "gae") == 2
+    printed = capsys.readouterr()
+    assert "Permission denied" in printed.err and not printed.out
 
 
 def test_cases_are_chosen_by_group_function_or_pattern():
