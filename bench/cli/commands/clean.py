@@ -29,7 +29,8 @@ def command(
     if dry_run:
         print(f"This would remove {what}.")
     elif yes or _confirmed(f"Remove {what}?"):
-        print(f"Removed: {sum(map(len, remove(folder, doomed, sources)))}.")
+        cohorts, copies = remove(folder, doomed, sources)
+        print(f"Removed: {len(cohorts) + len(copies)}.")
     else:
         print("Nothing was removed. To remove without being asked, add --yes.")
 
