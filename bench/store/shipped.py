@@ -33,7 +33,7 @@ def baselines_for(results: Sequence[Result]) -> list[Result]:
         if len(trained) == 1 or trained - offered:
             wanted += shipped[arena]
             lacking |= offered - trained
-    elsewhere = {"seconds": [], "phases": {}, "suites": []}
+    elsewhere: dict[str, object] = {"seconds": [], "phases": {}, "suites": []}
     return [
         result.model_copy(update={"algo": result.algo + MARK, **elsewhere})
         for result in wanted
