@@ -1,6 +1,6 @@
 """Times Cohort and its peers in turn, each in a fresh process on one pinned core.
 
-python -m benchmarks.peers [W1 W2 W3 MinAtar] [--rounds 3] [--seeds 10] [--rejax PYTHON]
+python -m benchmarks.peers [W1 W2 W3 MinAtar] [--rounds 3] [--seeds 10] [--steps N] [--rejax PYTHON]
 """
 
 import argparse
@@ -10,34 +10,46 @@ import os
 import subprocess
 import sys
 from statistics import median
+from typing import NamedTuple
 
-from benchmarks.workloads import WORKLOADS, Measurement
+from benchmarks.workloads import WORKLOADS, Measurement, Workload
 
 
-def measure_here(library: str, workload: str, seeds: int) -> None:
+def measure_here(library: str, workload: Workload, seeds: int) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     module = importlib.import_module(f"benchmarks.with_{library}")
-    print(json.dumps(module.measure(WORKLOADS[workload], seeds)))
+    print(json.dumps(module.measure(workload, seeds)))
 
 
-def measure_apart(library: str, python: str, workload: str, seeds: int) -> Measurement:
-    from bench.harness.pool import WORKER_ENVIRONMENT
+class Entrant(NamedTuple):
+    library: str
+    python: str
+    seeds: int
 
-    command = [python, "-m", "benchmarks.peers", workload, f"--seeds={seeds}", f"--here={library}"]
-    output = subprocess.check_output(command, env=os.environ | WORKER_ENVIRONMENT)
-    return Measurement(*json.loads(output.splitlines()[-1]))
+    def measure(self, workload: str, steps: int) -> Measurement:
+        from bench.harness.pool import WORKER_ENVIRONMENT
+
+        sizes = f"--seeds={self.seeds}", f"--steps={steps}", f"--here={self.library}"
+        command = [self.python, "-m", "benchmarks.peers", workload, *sizes]
+        output = subprocess.check_output(command, env=os.environ | WORKER_ENVIRONMENT)
+        return Measurement(*json.loads(output.splitlines()[-1]))
 
 
-def compare(workload: str, pythons: dict[str, str], rounds: int, seeds: int) -> None:
+def entrants(workload: str, seeds: int, rejax: str | None) -> list[Entrant]:
+    """Rejax runs both with one seed and under `vmap`, since either can be its faster way."""
+    found = [Entrant("cohort", sys.executable, seeds), Entrant("sb3", sys.executable, 1)]
+    counts = dict.fromkeys(min(count, seeds) for count in WORKLOADS[workload].rejax_seeds)
+    return found + [Entrant("rejax", rejax, count) for count in counts if rejax]
+
+
+def compare(workload: str, field: list[Entrant], rounds: int, steps: int) -> None:
     """Print each library's pace, and the ratios within a round, which shares its noise."""
-    table = [
-        [measure_apart(*library, workload, seeds) for library in pythons.items()]
-        for _ in range(rounds)
-    ]
-    for column, name in enumerate(pythons):
+    table = [[entrant.measure(workload, steps) for entrant in field] for _ in range(rounds)]
+    for column, entrant in enumerate(field):
+        name = f"{entrant.library} × {entrant.seeds}"
         pace = median(row[column].steps_per_second for row in table)
-        line = f"{workload} {name:7}{pace:10,.0f} steps/s   score {table[0][column].score:7.1f}"
+        line = f"{workload} {name:12}{pace:10,.0f} steps/s   score {table[0][column].score:7.1f}"
         if column:
             ratios = [row[0].steps_per_second / row[column].steps_per_second for row in table]
             line += f"   Cohort is {median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
@@ -49,19 +61,20 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=10, help="the size of the cohort")
+    parser.add_argument("--steps", type=int, help="of each seed, in place of the workload's")
     parser.add_argument("--rejax", metavar="PYTHON", help="of a virtualenv that has Rejax")
     parser.add_argument("--here", choices=("cohort", "sb3", "rejax"), help=argparse.SUPPRESS)
     options = parser.parse_args()
     for workload in options.workloads:
         if workload not in WORKLOADS:
             parser.error(f"the workloads are {', '.join(WORKLOADS)}")
-        pythons = {"cohort": sys.executable, "sb3": sys.executable}
-        if options.rejax and workload != "MinAtar":  # Rejax has no convolutional network.
-            pythons["rejax"] = options.rejax
+        steps = options.steps or WORKLOADS[workload].steps
         if options.here:
-            measure_here(options.here, workload, options.seeds)
+            measure_here(options.here, WORKLOADS[workload]._replace(steps=steps), options.seeds)
         else:
-            compare(workload, pythons, options.rounds, options.seeds)
+            compare(
+                workload, entrants(workload, options.seeds, options.rejax), options.rounds, steps
+            )
 
 
 if __name__ == "__main__":

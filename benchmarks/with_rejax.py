@@ -1,4 +1,4 @@
-"""A workload in Rejax, with its seeds under `vmap`. It runs in a virtualenv of its own."""
+"""A workload in Rejax, with several seeds under `vmap`. It runs in a virtualenv of its own."""
 
 import time
 from statistics import median
@@ -22,14 +22,18 @@ def measure(workload: Workload, seeds: int) -> Measurement:
     def score(state: Any) -> Any:
         return algo.eval_callback(algo, state, state.rng)[1].mean()
 
-    states = jax.vmap(algo.init_state)(jax.random.split(jax.random.PRNGKey(0), seeds))
-    train = jax.jit(jax.vmap(iterate, in_axes=(0, None)))
+    def for_each_seed(function: Any, in_axes: Any = 0) -> Any:
+        return jax.jit(jax.vmap(function, in_axes) if seeds > 1 else function)
+
+    keys = jax.random.split(jax.random.PRNGKey(0), seeds)
+    states = for_each_seed(algo.init_state)(keys if seeds > 1 else keys[0])
+    train = for_each_seed(iterate, (0, None))
     states = jax.block_until_ready(train(states, workload.warm_up // per_iteration))
     states = jax.block_until_ready(train(states, 0))  # Any second compilation stays untimed too.
     timed_steps, started = workload.steps - workload.warm_up, time.perf_counter()
     states = jax.block_until_ready(train(states, timed_steps // per_iteration))
     pace = seeds * timed_steps / (time.perf_counter() - started)
-    return Measurement(pace, median(jax.jit(jax.vmap(score))(states).tolist()))
+    return Measurement(pace, median(for_each_seed(score)(states).ravel().tolist()))
 
 
 def arguments(workload: Workload) -> dict[str, Any]:

@@ -16,6 +16,8 @@ class Workload(NamedTuple):
     """The first steps, which are not timed."""
     settings: dict[str, Any]
     """Under Cohort's names."""
+    rejax_seeds: tuple[int, ...] = (1, 10)
+    """How many seeds Rejax is given at once, in turn."""
 
 
 class Measurement(NamedTuple):
@@ -54,6 +56,7 @@ WORKLOADS = {
             "buffer_size": 10_000, "learning_starts": 280, "target_blend": 0.005, "alpha": 1.0,
             "normalize_obs": False,
         },
+        rejax_seeds=(1,),  # Under `vmap` it is many times slower.
     ),
     "MinAtar": Workload(
         "ppo", "MinAtar/Breakout-v1", "MinAtar/Breakout-v1", steps=10 * 2048, warm_up=2048,
@@ -64,5 +67,6 @@ WORKLOADS = {
             "value_coef": 0.5, "max_grad_norm": 0.5,
             "normalize_obs": False, "normalize_reward": False,
         },
+        rejax_seeds=(),  # It has no convolutional network.
     ),
 }  # fmt: skip

@@ -1,9 +1,10 @@
 """`bench.check`: the contracts and the probes, and in plain words what is likely wrong."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from algos.agent import AgentConfig
 from bench.checking.contracts import SMALL, Contracts
 from bench.checking.probing import fitted, probe_envs, run_probes
 from bench.errors import UsageError, one_line
@@ -42,8 +43,11 @@ LIKELY = {
 class Outcome(NamedTuple):
     check: str
     problem: str | None
+    is_skipped: bool = False
 
     def __str__(self) -> str:
+        if self.is_skipped:
+            return f"skip  {self.check}"
         return f"FAIL  {self.check}: {self.problem}" if self.problem else f"ok    {self.check}"
 
 
@@ -75,27 +79,34 @@ def check(algo: str | type, *, probes: bool = True, quiet: bool = False) -> Chec
 
 def _outcomes(algorithm: Algorithm, variant: dict[str, Any], probes: bool) -> Iterator[Outcome]:
     config = fitted(algorithm, SMALL, variant)
-    for task in _tasks(algorithm):
+    for task in _tasks(algorithm, config):
         contracts = Contracts(algorithm, config, task)
         yield (first := _tried(f"same seed, same run ({task.name})", contracts.reproducible))
         if first.problem:  # The other contracts compare runs bit for bit.
             return
         for name, contract in contracts.others().items():
             yield _tried(f"{name} ({task.name})", contract)
-    for env in probe_envs(algorithm) if probes else ():
+    forms = probe_envs(algorithm, **variant)
+    if probes and not forms:
+        yield Outcome("probes: none applies to it", None, is_skipped=True)
+    for env in forms if probes else ():
         actions = "discrete" if env is ProbeEnv else "continuous"
         yield _tried(f"probes ({actions})", partial(_probe, algorithm, env, variant))
 
 
-def _tasks(algorithm: Algorithm) -> list[Task]:
+def _tasks(algorithm: Algorithm, config: AgentConfig) -> list[Task]:
     """A discrete and a continuous task, as far as it fits them. Or else any that it fits."""
 
-    def fitting(names: Any) -> Iterator[str]:
-        return (name for name in names if algorithm.misfit(spec_of(built_in()[name]())) is None)
+    def misfit(name: str) -> str | None:
+        spec = spec_of(built_in()[name]())
+        return algorithm.misfit(spec) or config.misfit(spec)
+
+    def fitting(names: Iterable[str]) -> Iterator[str]:
+        return (name for name in names if misfit(name) is None)
 
     names = list(fitting(TASKS)) or list(fitting(built_in()))[:1]
     if not names:
-        reason = algorithm.misfit(spec_of(built_in()[TASKS[0]]()))
+        reason = misfit(TASKS[0])
         raise UsageError(f"{algorithm.name} fits no built-in task to be checked on: it {reason}")
     return [find_task(TaskSpec(source=n, max_episode_steps=EPISODE_STEPS)).task for n in names]
 

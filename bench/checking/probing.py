@@ -71,10 +71,15 @@ class Reading(NamedTuple):
     values: list[float]
 
 
-def probe_envs(algorithm: Algorithm) -> list[type[ProbeEnv]]:
-    """The forms of the probes, discrete and continuous, that the algorithm accepts."""
-    forms = (ProbeEnv, ContinuousProbeEnv)
-    return [env for env in forms if algorithm.misfit(spec_of(env(1, PROBES[:1]))) is None]
+def probe_envs(algorithm: Algorithm, **settings: Any) -> list[type[ProbeEnv]]:
+    """The forms of the probes, discrete and continuous, that the algorithm should pass."""
+    if not algorithm.agent.learns or algorithm.agent.seeks != "return":
+        return []
+    config = fitted(algorithm, SETTINGS, settings)
+    specs = {env: spec_of(env(1, PROBES[:1])) for env in (ProbeEnv, ContinuousProbeEnv)}
+    return [
+        env for env, spec in specs.items() if not (algorithm.misfit(spec) or config.misfit(spec))
+    ]
 
 
 def train_on(
@@ -168,8 +173,7 @@ def _as_seen_by(probe: Probe, agent: Agent, has_values: bool) -> Probe:
 def _applies(probe: Probe, agent: Agent) -> bool:
     if agent.expert == "drives" and probe.name == "time limit":
         return False  # The expert knows when time is up, and cashes in.
-    learns = agent.learns and agent.seeks == "return"
-    return learns and PERCEPTIONS.index(probe.needs) <= PERCEPTIONS.index(agent.perception)
+    return PERCEPTIONS.index(probe.needs) <= PERCEPTIONS.index(agent.perception)
 
 
 def _problems(probe: Probe, score: float, values: list[float]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from bench.comparing.duel import Duel
 from bench.comparing.fairness import revisions_tried, unequal_tuning
 from bench.comparing.findings import Comparison
 from bench.comparing.rounds import fresh_start, looks_of
+from bench.comparing.scoring import require_one_measure
 from bench.comparing.shipped import Shipped
 from bench.comparing.telling import interval_of
 from bench.errors import UsageError
@@ -39,7 +40,7 @@ class Contest:
         self._algo, rivals = _entrants(request)
         self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
         first_round = [job.heading for job in make_plan(request).jobs]
-        _require_one_measure(first_round)
+        require_one_measure(first_round)
         self.looks = looks_of(first_round, request.seeds, max_seeds)
         self._first = fresh_start(first_round, read_folder(out).values()) if fresh else 0
         # One plan for all rounds, so that an edit on the way changes none of them.
@@ -147,11 +148,6 @@ class Contest:
         for env in duel.envs if self._learners.issuperset(self._labels(duel)) else ():
             ours, theirs = (self._jobs[label, env][0].heading for label in self._labels(duel))
             yield ours, duel.pairings[env].theirs.runs[0].result if env in shipped else theirs
-
-
-def _require_one_measure(headings: Sequence[Heading]) -> None:
-    if len(measures := sorted({heading.protocol.measure for heading in headings})) > 1:
-        raise UsageError(f"different measures are never pooled: {' and '.join(measures)}")
 
 
 def _entrants(request: Request) -> tuple[Entrant, list[Entrant]]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bench.errors import UsageError
 from bench.reporting.options import Options
 from bench.reporting.study import Curve, Ruler, Task, make_study, status_of
 from bench.stats.bootstrap import Floats
+from bench.store.result import Heading
 from bench.store.selection import Run
 
 
@@ -41,6 +43,11 @@ def task_of(runs: Iterable[Run]) -> Task:
     """The one task of these runs, none of which has failed."""
     results = {id(run.result): run.result for run in runs}
     return make_study(list(results.values()), Options()).tasks[0]
+
+
+def require_one_measure(headings: Sequence[Heading]) -> None:
+    if len(measures := sorted({heading.protocol.measure for heading in headings})) > 1:
+        raise UsageError(f"different measures are never pooled: {' and '.join(measures)}")
 
 
 def ruler_of(task: Task, samples: Iterable[Floats]) -> Ruler:

@@ -24,8 +24,12 @@ PANEL, GAP = 1.55, 0.12
 def visit_maps(visits: Mapping[str, Floats], tiles: Sequence[str], width: float) -> Figure:
     """A map for each name, shaded on one logarithmic scale. An unvisited cell stays white."""
     figure, axes = _panels(list(visits), len(tiles) / len(tiles[0]), width, bottom=0.55)
-    most = max(float(counts.max()) for counts in visits.values())
-    scale, shades = LogNorm(0.1, max(most, 10)), sns.color_palette("crest", as_cmap=True)
+    reached = np.concatenate([counts[counts > 0] for counts in visits.values()])
+    least = reached.min(initial=reached.max(initial=1.0))
+    scale, shades = (
+        LogNorm(least, reached.max(initial=10 * least)),
+        sns.color_palette("crest", as_cmap=True),
+    )
     for counts, each in zip(visits.values(), axes, strict=True):
         image = each.imshow(np.ma.masked_equal(counts, 0), cmap=shades, norm=scale)
         _draw_map(each, tiles)

@@ -7,7 +7,7 @@ from typing import Any
 
 import optuna
 
-from bench.comparing.scoring import Side, ruler_of, task_of
+from bench.comparing.scoring import Side, require_one_measure, ruler_of, task_of
 from bench.errors import UsageError
 from bench.harness.entrants import Entrant
 from bench.harness.facilities import Facilities
@@ -44,6 +44,7 @@ class Search:
         self._request, self._entrant = request, entrant
         self._spaces, self._facilities = spaces, facilities
         self.present = make_plan(request)
+        require_one_measure([job.heading for job in self.present.jobs])
         self._rulers: dict[str, Ruler] = {}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(

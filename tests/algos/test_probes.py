@@ -15,7 +15,6 @@ CASES = [
     pytest.param(name, env, settings, id=f"{name}-{env.__name__}{'-options' * bool(settings)}")
     for name, settings in [(name, {}) for name in cohort_agents()] + OPTIONS
     for env in probe_envs(find_algorithm(name))
-    if find_algorithm(name).agent.learns and find_algorithm(name).agent.seeks == "return"
 ]
 
 
