@@ -28,9 +28,16 @@ from algos.parts.nest import select
 from algos.parts.optimizer import Adam
 from algos.parts.recurrent import LSTM
 from algos.parts.settings import Count, Fraction, Positive, Widths
-from algos.parts.spec import ACTION_MASK, action_mask, needs_one_choice, parts_of
-
-ENTITIES, PRESENT = "entities", "present"
+from algos.parts.spec import (
+    ACTION_MASK,
+    ENTITIES,
+    PRESENT,
+    action_mask,
+    entities_of,
+    entity_size,
+    needs_one_choice,
+    parts_of,
+)
 
 
 @dataclass(frozen=True)
@@ -56,9 +63,8 @@ class Memory(NamedTuple):
 class Reader(nn.Module):
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__()
-        width, (self.actions,), seen = config.memory_size, spec.actions.choices, parts_of(spec.obs)
-        features = seen[ENTITIES].shape[0] // seen[PRESENT].shape[0]
-        self.embed = MLP(features, config.hidden, 2 * width, rng, config.activation)
+        width, (self.actions,) = config.memory_size, spec.actions.choices
+        self.embed = MLP(entity_size(spec.obs), config.hidden, 2 * width, rng, config.activation)
         self.first, self.second = (
             LSTM(width + self.actions, width, rng),
             LSTM(2 * width, width, rng),
@@ -72,8 +78,7 @@ class Reader(nn.Module):
 
     def entities(self, obs: Obs) -> tuple[Tensor, Tensor, Tensor]:
         """Each slot's embedding and key `[…, M, width]`, and the mask `[…, M]`."""
-        mask = obs[PRESENT] > 0
-        rows = obs[ENTITIES].unflatten(-1, (mask.shape[-1], -1)).masked_fill(~mask[..., None], 0.0)
+        rows, mask = entities_of(obs)
         embedded, keys = self.embed(rows).chunk(2, dim=-1)
         return embedded, keys, mask
 
@@ -112,7 +117,11 @@ class AttentiveCloning(Imitator):
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
-        if parts_of(spec.obs).keys() - {ACTION_MASK} != {ENTITIES, PRESENT}:
+        if not entity_size(spec.obs) or parts_of(spec.obs).keys() - {
+            ACTION_MASK,
+            ENTITIES,
+            PRESENT,
+        }:
             return f"needs an observation of just the entries {ENTITIES!r} and {PRESENT!r}"
         return needs_one_choice(spec)
 

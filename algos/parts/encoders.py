@@ -6,8 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from algos.parts.convolution import Conv2d, ScreenConv
-from algos.parts.layers import Linear
-from algos.parts.spec import ACTION_MASK, SEAT, Feature, Obs, parts_of
+from algos.parts.layers import Dense, Linear
+from algos.parts.spec import (
+    ACTION_MASK,
+    ENTITIES,
+    PRESENT,
+    SEAT,
+    Feature,
+    Obs,
+    entities_of,
+    entity_size,
+    parts_of,
+)
 from algos.parts.streams import Streams
 
 KERNEL = 3
@@ -23,10 +33,13 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         parts = parts_of(features)
-        self.keys = [key for key in parts if key not in (ACTION_MASK, SEAT)]
+        self.entities = SetEncoder(entity_size(parts), rng, gain) if entity_size(parts) else None
+        apart = (ACTION_MASK, SEAT, *((ENTITIES, PRESENT) if self.entities else ()))
+        self.keys = [key for key in parts if key not in apart]
         images = {key: image_encoder(parts[key], rng, gain) for key in parts if parts[key].is_image}
         self.parts = nn.ModuleList(images.get(key, nn.Identity()) for key in self.keys)
         self.size = sum(images[k].size if k in images else parts[k].shape[0] for k in self.keys)
+        self.size += self.entities.size if self.entities else 0
         self._is_plain_vector = not images and not isinstance(features, dict)
 
     def forward(self, obs: Obs) -> Tensor:
@@ -34,7 +47,22 @@ class Encoder(nn.Module):
             return obs  # type: ignore[no-any-return]
         inputs = [obs[key] for key in self.keys] if isinstance(obs, dict) else [obs]
         encoded = [part(x) for part, x in zip(self.parts, inputs, strict=True)]
+        encoded += [self.entities(obs)] if self.entities else []
         return encoded[0] if len(encoded) == 1 else torch.cat(encoded, dim=-1)
+
+
+class SetEncoder(nn.Module):
+    """One network on each entity, and the most that each feature is of any (Qi et al. 2017)."""
+
+    size = 32
+
+    def __init__(self, features: int, rng: Streams, gain: float | None = None) -> None:
+        super().__init__()
+        self.layers = Dense([features, self.size, self.size], ["relu"] * 2, [gain] * 2, rng)
+
+    def forward(self, obs: Obs) -> Tensor:
+        rows, mask = entities_of(obs)
+        return (self.layers.forward(rows) * mask.unsqueeze(-1)).max(-2).values
 
 
 class ScreenEncoder(nn.Module):

@@ -7,7 +7,17 @@ import torch
 from torch import Tensor
 
 from algos.core import averages
-from algos.parts.spec import ACTION_MASK, SEAT, Metrics, Obs, Spec, parts_of
+from algos.parts.spec import (
+    ACTION_MASK,
+    ENTITIES,
+    PRESENT,
+    SEAT,
+    Metrics,
+    Obs,
+    Spec,
+    entity_size,
+    parts_of,
+)
 from algos.parts.state import Stateful
 
 Averager: TypeAlias = Literal["cumulative", "window", "exponential", "adaptive"]
@@ -53,13 +63,14 @@ class Normalizer(Stateful):
 
 
 class ObsNormalizer(Stateful):
-    """Normalises the vectors of an observation, if enabled. Images and masks pass as they are."""
+    """Normalises the vectors of an observation, if enabled. Images, sets and masks pass by."""
 
     def __init__(self, spec: Spec, enabled: bool) -> None:
+        apart = (ACTION_MASK, SEAT, *((ENTITIES, PRESENT) if entity_size(spec.obs) else ()))
         self.parts = {
             key: Normalizer(spec.seeds, feature.shape, spec.device)
             for key, feature in parts_of(spec.obs).items()
-            if enabled and not feature.is_image and key not in (ACTION_MASK, SEAT)
+            if enabled and not feature.is_image and key not in apart
         }
 
     def update(self, obs: Obs) -> None:

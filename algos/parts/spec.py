@@ -15,6 +15,8 @@ ACTION_MASK = "action_mask"
 """In a dict observation: `[S, N, Σ choices]`, true where a choice is legal."""
 SEAT = "seat"
 """In a dict observation: `[S, N, 1]`, whose turn it is."""
+ENTITIES, PRESENT = "entities", "present"
+"""In a dict observation: a set, as M rows `[S, N, M·D]`, and which are in use `[S, N, M]`."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,20 @@ def action_mask(obs: Obs) -> Tensor | None:
 def parts_of(nest: Any) -> dict[str, Any]:
     """An observation, or its features, as a dict. A single tensor gets the key ""."""
     return nest if isinstance(nest, dict) else {"": nest}
+
+
+def entity_size(features: Feature | dict[str, Feature]) -> int:
+    """D, the features of an entity, or 0 if the observation holds no set."""
+    rows, slots = (parts_of(features).get(key) for key in (ENTITIES, PRESENT))
+    if rows is None or slots is None or rows.is_image or rows.shape[0] % slots.shape[0]:
+        return 0
+    return rows.shape[0] // slots.shape[0]
+
+
+def entities_of(obs: Obs) -> tuple[Tensor, Tensor]:
+    """The rows `[…, M, D]`, which are 0 where they are not in use, and the mask `[…, M]`."""
+    mask = obs[PRESENT] > 0
+    return obs[ENTITIES].unflatten(-1, (mask.shape[-1], -1)).masked_fill(~mask[..., None], 0), mask
 
 
 def needs_one_choice(spec: Spec) -> str | None:

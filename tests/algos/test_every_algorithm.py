@@ -41,6 +41,7 @@ SPECIAL = [
     ("bc[demonstrators=[1,0.2],outcome_coef=1]", "fourrooms"),
     ("bc[prior_coef=1]", "fourrooms"),
     ("bc", "reacher"),
+    ("dqn", "forage"),
     ("bc-attention[memory_size=6]", "forage"),
     ("planner[memory_size=6]", "pointmaze"),
 ]

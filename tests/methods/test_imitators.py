@@ -143,3 +143,12 @@ def test_an_experts_path_stays_where_its_episode_ended(planner):
         first=(torch.arange(8) == 5).expand(3, 1, 8), extras={"arrival": arrivals}
     )
     assert planner.agent.expert_path(shown)[0, 0, :, 0].tolist() == [1, 3, 4, 4]
+
+
+def test_any_learner_reads_a_set_whatever_its_order_and_its_empty_slots_hold():
+    trial = small_trial("ppo", "forage").finish()
+    obs = trial.env.obs
+    rows = obs["entities"].unflatten(-1, (8, 3)).masked_fill(obs["present"][..., None] == 0, 9.0)
+    other = {"entities": rows.flip(-2).flatten(-2), "present": obs["present"].flip(-1)}
+    torch.testing.assert_close(trial.agent.value(other), trial.agent.value(obs))
+    assert trial.agent.value(obs).std() > 0
