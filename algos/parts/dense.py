@@ -16,7 +16,7 @@ from algos.parts.kernels import Array, array_of, layer
 from algos.parts.kernels.layer import Arrays
 from algos.parts.settings import Activation
 
-Activations: TypeAlias = tuple[Activation | None, ...]
+Activations: TypeAlias = Sequence[Activation | None]
 
 _CODES = {None: layer.LINEAR, "tanh": layer.TANH, "relu": layer.RELU}
 _UNWANTED = np.empty((0, 0, 0), np.float32)
@@ -42,7 +42,7 @@ def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Ten
 
 
 @cache
-def _codes(activations: Activations) -> Array:
+def _codes(*activations: Activation | None) -> Array:
     return np.array([_CODES[activation] for activation in activations])
 
 
@@ -52,7 +52,7 @@ def _forward(
     """The input and each layer's output, and each layer's weight."""
     arrays, rows = tuple(map(array_of, weights)), x.shape[:2]
     values = array_of(x), *[np.empty((*rows, bias.shape[1]), np.float32) for bias in arrays[1::2]]
-    layer.forward(values, arrays[::2], arrays[1::2], _codes(activations))
+    layer.forward(values, arrays[::2], arrays[1::2], _codes(*activations))
     return values, arrays[::2]
 
 
@@ -77,7 +77,7 @@ class _Dense(torch.autograd.Function):
             np.empty(tensor.shape, np.float32) if want or tensor.ndim == 2 else _UNWANTED
             for tensor, want in zip(inputs, wanted, strict=True)
         ])  # fmt: skip
-        codes = _codes(ctx.activations)
+        codes = _codes(*ctx.activations)
         layer.backward(array_of(outer[0]), *ctx.arrays, codes, grads[0], grads[1::2], grads[2::2])
         pairs = zip(grads, wanted, strict=True)
         return None, *[torch.from_numpy(array) if want else None for array, want in pairs]

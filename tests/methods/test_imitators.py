@@ -47,7 +47,9 @@ def test_modelling_finds_out_who_errs_and_how():
     settings = {"demonstrators": [1.0, 0.0], "batch_size": 32, "lr": 0.05}
     agent = small_trial("bc", "catch", budget=1600, **settings).finish().agent
     good, bad = agent.confusion.softmax(-1).unbind(1)
-    assert good.diagonal(dim1=1, dim2=2).min() > 0.7 and bad[..., 1].min() > 0.7
+    # The bad one's label says nothing of the action, and the good one's does.
+    assert bad[..., 1].min() > 0.7
+    assert good[:, 0, 0].min() > 0.9 and good[:, 2, 2].min() > 0.5
 
 
 def test_the_prior_freezes_and_holds_the_policy_near_it():

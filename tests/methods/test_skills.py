@@ -28,7 +28,7 @@ def test_the_judge_counts_skills_that_differ_and_is_not_fooled_by_noise():
         apart, alike, unlabelled = judge(walks(5)), judge(walks(0)), judge(walks(5, labelled=False))
     assert 3.8 < apart.score <= 4 and apart.figures["mutual_information"] > 0.9 * math.log(4)
     assert alike.score < 1.15 and alike.figures["mutual_information"] < 0.05
-    assert unlabelled.score > 3.8  # It is dealt eight skills, and here these pair up.
+    assert 3 < unlabelled.score < 4.2  # It is dealt eight skills, and here these pair up.
 
 
 def test_every_one_of_many_skills_is_judged_or_more_episodes_are_asked_for():

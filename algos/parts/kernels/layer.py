@@ -10,6 +10,7 @@ from algos.parts.kernels import Array, kernel
 Arrays: TypeAlias = tuple[Array, ...]
 
 LINEAR, TANH, RELU = range(3)
+_NARROW = 4
 
 _ZERO, _HALF, _ONE, _TANH_IS_ONE = float32(0), float32(0.5), float32(1), float32(9)
 # tanh x ≈ x·P(x²)/Q(x²), highest power first: its continued fraction, cut after eleven terms.
@@ -32,13 +33,42 @@ def _layer(x: Array, weight: Array, bias: Array, activation: int, y: Array) -> N
     np.dot(x, weight, y)
     floor = _ZERO if activation == RELU else float32(-np.inf)
     for b in range(len(y)):
-        if activation == TANH:
-            for o in range(len(bias)):
-                y[b, o] = _tanh(y[b, o] + bias[o])
-        else:
-            for o in range(len(bias)):
-                z = y[b, o] + bias[o]
-                y[b, o] = floor if z < floor else z
+        for o in range(len(bias)):
+            z = y[b, o] + bias[o]
+            y[b, o] = floor if z < floor else z
+    if activation == TANH:
+        flat = y.reshape(-1)
+        for n in range(len(flat)):
+            flat[n] = _tanh(flat[n])
+
+
+@kernel
+def _narrow_product(narrow: Array, wide: Array) -> Array:
+    """narrow.T @ wide, four rows at a time. BLAS would spend longer on packing `wide`."""
+    out, whole = np.zeros((narrow.shape[1], wide.shape[1]), float32), len(wide) // 4 * 4
+    for b in range(0, whole, 4):
+        for k in range(len(out)):
+            n0, n1, n2, n3 = narrow[b, k], narrow[b + 1, k], narrow[b + 2, k], narrow[b + 3, k]
+            w0, w1, w2, w3 = wide[b], wide[b + 1], wide[b + 2], wide[b + 3]
+            for w in range(out.shape[1]):
+                out[k, w] += n0 * w0[w] + n1 * w1[w] + n2 * w2[w] + n3 * w3[w]
+    for b in range(whole, len(wide)):
+        for k in range(len(out)):
+            for w in range(out.shape[1]):
+                out[k, w] += narrow[b, k] * wide[b, w]
+    return out
+
+
+@kernel
+def _weight_grad(x: Array, grad: Array, out: Array) -> None:
+    inputs, outputs = out.shape
+    if min(inputs, outputs) > _NARROW:
+        np.dot(x.T, grad, out)
+        return
+    found = _narrow_product(x, grad) if inputs < outputs else _narrow_product(grad, x)
+    for i in range(inputs):
+        for o in range(outputs):
+            out[i, o] = found[i, o] if inputs < outputs else found[o, i]
 
 
 @kernel
@@ -78,7 +108,7 @@ def backward(
         for i in range(len(weights) - 1, -1, -1):
             _slopes(grads[i], values[i + 1][s], activations[i], bias_grads[i][s])
             if len(weight_grads[i]):
-                np.dot(values[i][s].T, grads[i], weight_grads[i][s])
+                _weight_grad(values[i][s], grads[i], weight_grads[i][s])
             if i or len(x_grad):
                 np.dot(grads[i], weights[i][s].T, grads[i - 1] if i else x_grad[s])
 
