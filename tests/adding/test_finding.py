@@ -7,9 +7,11 @@ import pytest
 
 import bench
 from algos.ppo import PPO
+from bench.harness.cohort_env import spec_of
 from bench.harness.entrants import enter
 from bench.harness.plan import Request, make_plan
 from bench.registry.algorithms import algorithm_names, find_algorithm, reference_to
+from envs.catalog import built_in
 from tests.helpers import cohort_agents, same_bits, small_trial
 
 CELL = """
@@ -33,12 +35,15 @@ def heading(algo, env="cartpole"):
     return make_plan(Request(None, [reference_to(algo)], [env], "smoke")).jobs[0].heading
 
 
+TASKS = ["cartpole", "pendulum", "crafting", "forage", "pointmaze"]
+
+
 @pytest.mark.parametrize("algo", cohort_agents())
 def test_an_unchanged_copy_has_the_lineage_and_the_weights_of_its_original(algo):
     bench.new("twin", algo)
     copy, original = find_algorithm("twin"), find_algorithm(algo)
     assert copy.lineage == [*original.lineage, "twin"]
-    task = "pendulum" if "critics" in copy.setting_types else "cartpole"
+    task = next(name for name in TASKS if not copy.misfit(spec_of(built_in()[name]())))
     one, other = (small_trial(name, task, seeds=[0], budget=40).finish() for name in ("twin", algo))
     assert same_bits(one.agent.state_dict(), other.agent.state_dict())
 
