@@ -111,7 +111,7 @@ def entity_size(features: Feature | dict[str, Feature]) -> int:
     rows, slots = (parts_of(features).get(key) for key in (ENTITIES, PRESENT))
     if rows is None or slots is None or rows.is_image or rows.shape[0] % slots.shape[0]:
         return 0
-    return rows.shape[0] // slots.shape[0]
+    return int(rows.shape[0] // slots.shape[0])
 
 
 def entities_of(obs: Obs) -> tuple[Tensor, Tensor]:

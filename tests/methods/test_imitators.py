@@ -8,6 +8,9 @@ from algos.parts.demonstrations import Demonstrations
 from algos.parts.spec import Actions, Feature, Spec, Step
 from algos.parts.streams import Streams
 from algos.parts.weights import flatten
+from bench.checking.probing import train_on
+from bench.registry.algorithms import find_algorithm
+from envs.probes import PROBES, ProbeEnv
 from tests.helpers import same_bits, small_trial
 
 
@@ -43,13 +46,13 @@ def test_each_demonstrator_errs_as_often_as_said_and_in_their_own_way():
     assert shares == pytest.approx([0, 0.75, 0, 0.25], abs=0.03)
 
 
-def test_modelling_finds_out_who_errs_and_how():
-    settings = {"demonstrators": [1.0, 0.0], "batch_size": 32, "lr": 0.05}
-    agent = small_trial("bc", "catch", budget=1600, **settings).finish().agent
-    good, bad = agent.confusion.softmax(-1).unbind(1)
-    # The bad one's label says nothing of the action, and the good one's does.
-    assert bad[..., 1].min() > 0.7
-    assert good[:, 0, 0].min() > 0.9 and good[:, 2, 2].min() > 0.5
+@pytest.mark.parametrize(("modelled", "is_right"), [(True, True), (False, False)])
+def test_only_modelling_overrules_a_majority_that_is_wrong(modelled, is_right):
+    # Two of the three mostly give the first action, whatever the cue.
+    crowd = {"demonstrators": [0.1, 1.0, 0.1], "model_demonstrators": modelled}
+    cued = [probe for probe in PROBES if probe.name == "reward by observation and action"]
+    scores = train_on(find_algorithm("bc"), ProbeEnv, cued, **crowd).scores[-1]
+    assert [score == 1 for score in scores] == [is_right] * 3
 
 
 def test_the_prior_freezes_and_holds_the_policy_near_it():
