@@ -103,20 +103,20 @@ def test_a_seed_alone_and_in_a_cohort_agree_over_the_first_updates(algo, task):
 
 
 def test_saving_and_restoring_changes_no_bit(algo, task):
-    first_half, second_half = (trial_of(algo, task, evaluations=2) for _ in range(2))
+    unbroken, first_half, second_half = (trial_of(algo, task, evaluations=4) for _ in range(3))
     running = first_half.run()
     list(islice(running, 27))  # Within a rollout, an episode and an evaluation interval.
     file = io.BytesIO()
     torch.save(first_half.state_dict(), file)
     running.close()
     second_half.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    unbroken, second_half = finished(algo, task), second_half.finish()
+    unbroken.finish(), second_half.finish()
     assert same_bits(unbroken.agent.state_dict(), second_half.agent.state_dict())
     assert same_bits((unbroken.scores, unbroken.points), (second_half.scores, second_half.points))
 
 
 def test_evaluation_changes_nothing_in_training(algo, task):
-    rarely, often = finished(algo, task), trial_of(algo, task, evaluations=3).finish()
+    rarely, often = (trial_of(algo, task, evaluations=count).finish() for count in (1, 7))
     assert same_bits(rarely.agent.state_dict(), often.agent.state_dict())
     assert rarely.scores[-1] == often.scores[-1]
 

@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from algos.core import gaussian, information
+from algos.parts.streams import Streams
+from benchmarks.information import triple, y_given
 from tests.core.helpers import (
     DRAWS,
     assert_distributed,
@@ -75,3 +77,15 @@ def test_negatives_are_drawn_evenly():
     assert information.shifted(rows[0]).tolist() == [[2], [0], [1]]
     ys = information.from_conditional(lambda z: (2 * z, z.log()), repeated(reals([3])), rng())
     assert_distributed(ys, normal_cdf(6, 3), wrong=normal_cdf(6, 3.5))
+
+
+def test_the_true_densities_give_the_conditional_information():
+    def log_densities(y):
+        given_both = (z + x * z) * (z > 0), math.log(0.5) * (z > 0)
+        return gaussian.log_prob(y, *given_both), gaussian.log_prob(y, *y_given(z))
+
+    x, y, z, _ = (part[0] for part in triple(100_000, Streams([0])))
+    assert_near(information.ml_estimate(*log_densities(y)), 0.581356, 0.01)
+    negatives = information.from_conditional(y_given, z, rng())
+    scores = (torch.sub(*log_densities(values)) for values in (y, negatives))
+    assert_near(information.kld_bound(*scores), 0.581356, 0.03)
