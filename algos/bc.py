@@ -40,9 +40,7 @@ class Config(ImitationConfig):
     outcome_coef: NonNegative = 0.0  # Weight of a value head's loss, ½·(V − the episode's return)².
     prior_coef: NonNegative = 0.0  # c, the pull towards the prior.
     prior_fraction: Fraction = 0.2  # The share of the budget after which the prior is frozen.
-    demonstrators: tuple[
-        Fraction, ...
-    ] = ()  # The reliability of each. With none, labels are clean.
+    demonstrators: tuple[Fraction, ...] = ()  # The reliability of each. None: clean labels.
     model_demonstrators: bool = True  # Learn how each one errs, and do not take labels as true.
     top_k: Count = 2  # The k of the top-k accuracy that is reported.
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
@@ -108,10 +106,8 @@ class BehaviourCloning(Imitator):
         right = torch.eye(*self.spec.actions.choices, device=self.spec.device)
         pets = right[torch.arange(len(reliability), device=right.device) % len(right)].unsqueeze(1)
         turn = self.demonstrations.added + torch.arange(self.spec.num_envs, device=right.device)
-        who, confusion = (
-            (turn % len(reliability)).expand_as(step.reward),
-            pets.lerp(right, reliability),
-        )
+        who = (turn % len(reliability)).expand_as(step.reward)
+        confusion = pets.lerp(right, reliability)
         labels = imitation.noisy_labels(confusion, who, step.action[..., 0], self.rng)
         return step._replace(action=labels.unsqueeze(-1), extras={"demonstrator": who})
 

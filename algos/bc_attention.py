@@ -65,10 +65,8 @@ class Reader(nn.Module):
         super().__init__()
         width, (self.actions,) = config.memory_size, spec.actions.choices
         self.embed = MLP(entity_size(spec.obs), config.hidden, 2 * width, rng, config.activation)
-        self.first, self.second = (
-            LSTM(width + self.actions, width, rng),
-            LSTM(2 * width, width, rng),
-        )
+        self.first = LSTM(width + self.actions, width, rng)
+        self.second = LSTM(2 * width, width, rng)
         self.query, self.head = Linear(width, width, rng), Linear(width, self.actions, rng)
         self.score = nn.Parameter(rng.normal((len(rng), 1, width)) / width**0.5)
         self.gate = self.sentinel_key = None
@@ -117,11 +115,8 @@ class AttentiveCloning(Imitator):
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
-        if not entity_size(spec.obs) or parts_of(spec.obs).keys() - {
-            ACTION_MASK,
-            ENTITIES,
-            PRESENT,
-        }:
+        others = parts_of(spec.obs).keys() - {ACTION_MASK, ENTITIES, PRESENT}
+        if others or not entity_size(spec.obs):
             return f"needs an observation of just the entries {ENTITIES!r} and {PRESENT!r}"
         return needs_one_choice(spec)
 

@@ -152,10 +152,8 @@ class SelfPlay(OnPolicyAgent):
         config, steps, turn = self.config, games.steps, games.turn
         assert steps.extras is not None
         features, _ = self.network.unroll(steps.obs, games.memory, steps.first)
-        policy, values = (
-            self.network.actor(features, steps.obs),
-            self.seat_values(features, steps.obs),
-        )
+        policy = self.network.actor(features, steps.obs)
+        values = self.seat_values(features, steps.obs)
 
         def for_each_seat(tensor: Tensor) -> Tensor:
             return tensor.unsqueeze(2).expand(*turn.shape[:3], *tensor.shape[2:])

@@ -64,11 +64,8 @@ class School(nn.Module):
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__()
         assert isinstance(spec.obs, Feature)
-        self.config, (self.features,), (self.actions,) = (
-            config,
-            spec.obs.shape,
-            spec.actions.choices,
-        )
+        self.config = config
+        (self.features,), (self.actions,) = spec.obs.shape, spec.actions.choices
         inputs = config.noise_size + self.actions
         self.generator = MLP(inputs, config.hidden, self.features, rng, "relu")
         rates = torch.full((spec.seeds, config.lessons), config.lesson_lr, device=spec.device)

@@ -7,17 +7,7 @@ from torch import Tensor, nn
 
 from algos.parts.convolution import Conv2d, ScreenConv
 from algos.parts.layers import Dense, Linear
-from algos.parts.spec import (
-    ACTION_MASK,
-    ENTITIES,
-    PRESENT,
-    SEAT,
-    Feature,
-    Obs,
-    entities_of,
-    entity_size,
-    parts_of,
-)
+from algos.parts.spec import Feature, Obs, entities_of, entity_size, parts_of, plain_parts
 from algos.parts.streams import Streams
 
 KERNEL = 3
@@ -34,8 +24,7 @@ class Encoder(nn.Module):
         super().__init__()
         parts = parts_of(features)
         self.entities = SetEncoder(entity_size(parts), rng, gain) if entity_size(parts) else None
-        apart = (ACTION_MASK, SEAT, *((ENTITIES, PRESENT) if self.entities else ()))
-        self.keys = [key for key in parts if key not in apart]
+        self.keys = list(plain_parts(parts))
         images = {key: image_encoder(parts[key], rng, gain) for key in parts if parts[key].is_image}
         self.parts = nn.ModuleList(images.get(key, nn.Identity()) for key in self.keys)
         self.size = sum(images[k].size if k in images else parts[k].shape[0] for k in self.keys)

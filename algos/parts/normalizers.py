@@ -7,17 +7,7 @@ import torch
 from torch import Tensor
 
 from algos.core import averages
-from algos.parts.spec import (
-    ACTION_MASK,
-    ENTITIES,
-    PRESENT,
-    SEAT,
-    Metrics,
-    Obs,
-    Spec,
-    entity_size,
-    parts_of,
-)
+from algos.parts.spec import Metrics, Obs, Spec, plain_parts
 from algos.parts.state import Stateful
 
 Averager: TypeAlias = Literal["cumulative", "window", "exponential", "adaptive"]
@@ -66,11 +56,10 @@ class ObsNormalizer(Stateful):
     """Normalises the vectors of an observation, if enabled. Images, sets and masks pass by."""
 
     def __init__(self, spec: Spec, enabled: bool) -> None:
-        apart = (ACTION_MASK, SEAT, *((ENTITIES, PRESENT) if entity_size(spec.obs) else ()))
         self.parts = {
             key: Normalizer(spec.seeds, feature.shape, spec.device)
-            for key, feature in parts_of(spec.obs).items()
-            if enabled and not feature.is_image and key not in apart
+            for key, feature in plain_parts(spec.obs).items()
+            if enabled and not feature.is_image
         }
 
     def update(self, obs: Obs) -> None:

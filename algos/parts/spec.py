@@ -114,6 +114,12 @@ def entity_size(features: Feature | dict[str, Feature]) -> int:
     return int(rows.shape[0] // slots.shape[0])
 
 
+def plain_parts(features: Feature | dict[str, Feature]) -> dict[str, Feature]:
+    """The vectors and images of an observation, without its action mask, its seat and its set."""
+    apart = (ACTION_MASK, SEAT, *((ENTITIES, PRESENT) if entity_size(features) else ()))
+    return {key: part for key, part in parts_of(features).items() if key not in apart}
+
+
 def entities_of(obs: Obs) -> tuple[Tensor, Tensor]:
     """The rows `[…, M, D]`, which are 0 where they are not in use, and the mask `[…, M]`."""
     mask = obs[PRESENT] > 0

@@ -98,8 +98,7 @@ def _tasks(algorithm: Algorithm, config: AgentConfig) -> list[Task]:
     """A discrete and a continuous task, as far as it fits them. Or else any that it fits."""
 
     def misfit(name: str) -> str | None:
-        spec = spec_of(built_in()[name]())
-        return algorithm.misfit(spec) or config.misfit(spec)
+        return algorithm.misfit(spec_of(built_in()[name]()), config)
 
     def fitting(names: Iterable[str]) -> Iterator[str]:
         return (name for name in names if misfit(name) is None)

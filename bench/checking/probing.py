@@ -76,10 +76,8 @@ def probe_envs(algorithm: Algorithm, **settings: Any) -> list[type[ProbeEnv]]:
     if not algorithm.agent.learns or algorithm.agent.seeks != "return":
         return []
     config = fitted(algorithm, SETTINGS, settings)
-    specs = {env: spec_of(env(1, PROBES[:1])) for env in (ProbeEnv, ContinuousProbeEnv)}
-    return [
-        env for env, spec in specs.items() if not (algorithm.misfit(spec) or config.misfit(spec))
-    ]
+    forms = ProbeEnv, ContinuousProbeEnv
+    return [env for env in forms if not algorithm.misfit(spec_of(env(1, PROBES[:1])), config)]
 
 
 def train_on(

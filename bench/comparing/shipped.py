@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from bench.store.inventory import pair_of
 from bench.store.result import Heading
 from bench.store.selection import Run, current_runs
 from bench.store.shipped import shipped_results
@@ -15,19 +16,15 @@ class Shipped:
         self._runs: dict[tuple[str, str, str], dict[int, Run]] = {}
         for run in current_runs(result for result in found if result.algo in labels):
             if run.status != "failed":
-                self._runs.setdefault(_key(run.result), {})[run.seed] = run
+                self._runs.setdefault(pair_of(run.result), {})[run.seed] = run
 
     def runs_for(self, heading: Heading, seeds: Sequence[int]) -> list[Run] | None:
         """The runs that stand in for a cohort, while the comparison needs all of `seeds`.
 
         Once they run out, they can be pooled with new ones only if they are of the same revision.
         """
-        runs = self._runs.get(_key(heading), {})
+        runs = self._runs.get(pair_of(heading), {})
         is_same = all(run.result.revision == heading.revision for run in runs.values())
         if runs.keys() >= set(heading.seeds if is_same else seeds):
             return [runs[seed] for seed in heading.seeds]
         return None
-
-
-def _key(heading: Heading) -> tuple[str, str, str]:
-    return heading.algo, heading.env, heading.protocol.id

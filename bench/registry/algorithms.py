@@ -85,12 +85,12 @@ class Algorithm:
         hints |= {"num_envs": Literal[1]} if self.has_one_env else {}
         return {field.name: hints[field.name] for field in dataclasses.fields(self.config_class)}
 
-    def misfit(self, spec: Spec) -> str | None:
-        """Why it cannot run on such a task, or None if it can."""
+    def misfit(self, spec: Spec, config: AgentConfig | None = None) -> str | None:
+        """Why it cannot run on such a task, with these settings if given, or None if it can."""
         is_shown = spec.has_expert or (spec.has_demonstrations and self.agent.expert == "drives")
         if self.agent.expert != "unused" and not is_shown:
             return "needs a task with an expert"
-        return self.agent.misfit(spec)
+        return self.agent.misfit(spec) or (config.misfit(spec) if config else None)
 
     def checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         """The settings, each as its field's type, or a `UsageError`."""

@@ -119,6 +119,12 @@ def fitted(text: str, room: float) -> str:
     return shown
 
 
+def even_columns(panels: int, width: float, narrowest: float) -> int:
+    """The fewest columns that put the panels in as few rows as `width` allows."""
+    most = max(1, int(width / narrowest))
+    return math.ceil(panels / math.ceil(panels / most))
+
+
 def canvas(
     width: float,
     height: float,

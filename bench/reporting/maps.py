@@ -1,6 +1,5 @@
 """Figures that lie on a task's map: where training went, and where skills lead."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from bench.reporting.drawing import INK, canvas, fitted
+from bench.reporting.drawing import INK, canvas, even_columns, fitted
 from bench.reporting.wording import short
 from bench.stats.bootstrap import Floats
 from bench.store.result import SkillPath
@@ -26,10 +25,8 @@ def visit_maps(visits: Mapping[str, Floats], tiles: Sequence[str], width: float)
     figure, axes = _panels(list(visits), len(tiles) / len(tiles[0]), width, bottom=0.55)
     reached = np.concatenate([counts[counts > 0] for counts in visits.values()])
     least = reached.min(initial=reached.max(initial=1.0))
-    scale, shades = (
-        LogNorm(least, reached.max(initial=10 * least)),
-        sns.color_palette("crest", as_cmap=True),
-    )
+    scale = LogNorm(least, reached.max(initial=10 * least))
+    shades = sns.color_palette("crest", as_cmap=True)
     for counts, each in zip(visits.values(), axes, strict=True):
         image = each.imshow(np.ma.masked_equal(counts, 0), cmap=shades, norm=scale)
         _draw_map(each, tiles)
@@ -65,8 +62,7 @@ def skill_maps(
 def _panels(
     names: Sequence[str], aspect: float, width: float, bottom: float
 ) -> tuple[Figure, list[Axes]]:
-    most = max(1, int(width / PANEL))
-    columns = math.ceil(len(names) / math.ceil(len(names) / most))
+    columns = even_columns(len(names), width, PANEL)
     side = min((width - GAP * (columns + 1)) / columns, 1.4 * PANEL, 2 * PANEL / aspect)
     margin = (width - columns * side - GAP * (columns - 1)) / 2
     figure, axes = canvas(

@@ -52,8 +52,7 @@ def lines(
     drawn = {line.algo for panel in panels for line in panel.lines}
     # The more lines a panel has, the more room it gets, until the figure would outgrow a page.
     narrowest = 1.7 if len(panels) > 18 else 3 if len(drawn) > CROWDED and len(panels) < 9 else 2.2
-    most = max(1, int(width / narrowest))
-    columns = math.ceil(len(panels) / math.ceil(len(panels) / most))
+    columns = drawing.even_columns(len(panels), width, narrowest)
     height = min(2.5, 0.6 * width / columns)
     figure, axes = canvas(
         width, height, len(panels), columns,

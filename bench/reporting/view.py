@@ -28,12 +28,11 @@ class View:
 
     @property
     def entries(self) -> list[tuple[Task, Entry]]:
-        return [
-            (task, task.entries[algo])
-            for task in self.tasks
-            for algo in self.algos
-            if algo in task.entries
-        ]
+        return [(task, entry) for task in self.tasks for entry in self.entries_of(task)]
+
+    def entries_of(self, task: Task) -> list[Entry]:
+        """In the order of `algos`."""
+        return [task.entries[algo] for algo in self.algos if algo in task.entries]
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -23,10 +23,8 @@ def baselines_for(results: Sequence[Result]) -> list[Result]:
     A task on which several shipped algorithms were trained, and nothing else, gets none: it has
     its own baselines.
     """
-    own, shipped = (
-        _by_arena([r for r in results if r.imported is None]),
-        _by_arena(shipped_results()),
-    )
+    own = _by_arena([result for result in results if result.imported is None])
+    shipped = _by_arena(shipped_results())
     wanted, lacking = [], set()
     for arena in sorted(own.keys() & shipped.keys()):
         trained, offered = ({result.algo for result in side[arena]} for side in (own, shipped))

@@ -217,7 +217,7 @@ class BoardGame(ScriptedEnv):
     @staticmethod
     @compiled
     def expert(s: State, rules: Rules) -> int:
-        """The strongest player, who takes the most central of equal moves."""
+        """The strongest player. Of equal moves it takes the one nearest the middle number."""
         chosen, best = 0, ILLEGAL
         for move in rules.moves:
             value = worth(s.board, move, s.seat, rules.expert, rules)

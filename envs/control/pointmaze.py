@@ -12,12 +12,12 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.batch import Array, EnvError
-from envs.chance import integer, uniform, weighted
+from envs.chance import integer, uniform
 from envs.compiled import State
 from envs.control.physics import clipped
+from envs.goals import GoalEnv, draw_goal, goal_fields
 from envs.jit import compiled
 from envs.maps import cells_of, parse_map
-from envs.scripted import ScriptedEnv
 
 TOP_SPEED = 0.4
 """In cells for each step, along each axis."""
@@ -57,7 +57,7 @@ def is_blocked(walls: Array, x: float, y: float) -> bool:
     return not inside or walls[int(y), int(x)]
 
 
-class PointMaze(ScriptedEnv):
+class PointMaze(GoalEnv):
     """Push a puck through a maze to the goal that it is shown."""
 
     name = "pointmaze"
@@ -89,17 +89,9 @@ class PointMaze(ScriptedEnv):
         self.cases = tuple(f"goal {number}" for number in range(self.goals))
         self.fields = (
             *((name, float) for name in ("x", "y", "dx", "dy")),
-            ("goal", int),
-            ("has_request", bool),
-            ("request", float, (self.goals,)),
+            *goal_fields(self.goals),
         )
         super().__init__(copies, max_episode_steps)
-
-    def request_goals(self, probabilities: Array) -> None:
-        self.state["has_request"], self.state["request"] = True, probabilities
-
-    def current_cases(self) -> Array:
-        return self.state["goal"].copy()
 
     def positions(self) -> Array:
         return np.stack([self.state["x"] - 0.5, self.state["y"] - 0.5], axis=1)
@@ -111,7 +103,7 @@ class PointMaze(ScriptedEnv):
         s.x = rules.starts[start, 0] + uniform(s, -0.4, 0.4)
         s.y = rules.starts[start, 1] + uniform(s, -0.4, 0.4)
         s.dx = s.dy = 0.0
-        s.goal = weighted(s, s.request) if s.has_request else integer(s, len(rules.goals))
+        s.goal = draw_goal(s)
 
     @staticmethod
     @compiled

@@ -16,11 +16,11 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.batch import Array
-from envs.chance import integer, weighted
+from envs.chance import integer
 from envs.compiled import State
+from envs.goals import GoalEnv, draw_goal, goal_fields
 from envs.grid.gridworld import MOVES, heading
 from envs.jit import compiled
-from envs.scripted import ScriptedEnv
 
 RECIPES = {
     "plank": ("wood", "toolshed"),
@@ -78,7 +78,7 @@ def use(s: State, rules: Book) -> None:
                 return
 
 
-class Crafting(ScriptedEnv):
+class Crafting(GoalEnv):
     """Gather materials and work them at the right workshops, to make one of six things."""
 
     name = "crafting"
@@ -91,9 +91,9 @@ class Crafting(ScriptedEnv):
     fields = (
         ("things", np.int8, (SIDE, SIDE)),
         ("inventory", np.int64, (len(ITEMS),)),
-        *((name, np.int64) for name in ("row", "column", "goal")),
-        ("has_request", bool),
-        ("request", float, (len(RECIPES),)),
+        ("row", np.int64),
+        ("column", np.int64),
+        *goal_fields(goals),
     )
     max_episode_steps = 100
     action_space = spaces.Discrete(USE + 1)
@@ -102,12 +102,6 @@ class Crafting(ScriptedEnv):
         inventory=spaces.Box(0, 1, (len(ITEMS),), np.float32),
         window=spaces.Box(0, 1, (len(THINGS) * (2 * SIGHT + 1) ** 2,), np.float32),
     )
-
-    def request_goals(self, probabilities: Array) -> None:
-        self.state["has_request"], self.state["request"] = True, probabilities
-
-    def current_cases(self) -> Array:
-        return self.state["goal"].copy()
 
     @staticmethod
     @compiled
@@ -118,7 +112,7 @@ class Crafting(ScriptedEnv):
             s.things[free_cell(s)] = thing
         s.row, s.column = free_cell(s)
         s.inventory[:] = 0
-        s.goal = weighted(s, s.request) if s.has_request else integer(s, len(rules.workshops))
+        s.goal = draw_goal(s)
 
     @staticmethod
     @compiled

@@ -52,7 +52,7 @@ def coverage(view: View) -> Iterator[Block]:
     for task in tasks:
         visits = {
             entry.algo: np.mean(counts, axis=0)
-            for entry in _entries(view, task)
+            for entry in view.entries_of(task)
             if (counts := [details.visits for details in _details(entry) if details.visits])
         }
         yield Figure(
@@ -71,7 +71,7 @@ def skills(view: View) -> Iterator[Block]:
     )
     yield from _table(view, "information", about, [(t, MUTUAL_INFORMATION) for t in tasks], 1)
     for task in tasks:
-        typical = {entry.algo: _of_median_seed(entry) for entry in _entries(view, task)}
+        typical = {entry.algo: _of_median_seed(entry) for entry in view.entries_of(task)}
         if paths := {algo: details.paths for algo, details in typical.items() if details.paths}:
             yield Figure(
                 _file(view, "skills", task),
@@ -101,10 +101,6 @@ def _table(
         columns = ["env", "case", "algo", "seeds", "mean", "low", "high", "median"]
         caption = f"{about}: the mean over seeds, with its 95% interval."
         yield Table(view.file(name), caption, ["Task", *algos], lines, columns, records)
-
-
-def _entries(view: View, task: Task) -> list[Entry]:
-    return [task.entries[algo] for algo in view.algos if algo in task.entries]
 
 
 def _details(entry: Entry) -> list[Details]:

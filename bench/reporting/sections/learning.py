@@ -42,8 +42,7 @@ def _curves(view: View, name: str, caption: str, machine: str | None) -> Iterato
     """By steps, or by the seconds of one machine."""
     panels = []
     for task in view.tasks:
-        entries = (task.entries[algo] for algo in view.algos if algo in task.entries)
-        if lines := [line for entry in entries if (line := _line(entry, machine))]:
+        if lines := [line for entry in view.entries_of(task) if (line := _line(entry, machine))]:
             measure = "" if task.measure == raw_name(view.tasks) else f" ({task.measure})"
             panels.append(plots.Panel(task.label + measure, lines, _levels(task)))
     if not any(len(line.x) > 1 for panel in panels for line in panel.lines):
