@@ -12,13 +12,14 @@ import torch
 from torch import Tensor
 
 from algos.parts import kernels
-from algos.parts.kernels import Array, array_of, layer
-from algos.parts.kernels.layer import Arrays
+from algos.parts.kernels import Array, array_of
+from algos.parts.kernels.activations import LINEAR, RELU, TANH
+from algos.parts.kernels.dense import Arrays, backward, forward
 from algos.parts.settings import Activation
 
 Activations: TypeAlias = Sequence[Activation | None]
 
-_CODES = {None: layer.LINEAR, "tanh": layer.TANH, "relu": layer.RELU}
+_CODES = {None: LINEAR, "tanh": TANH, "relu": RELU}
 _UNWANTED = np.empty((0, 0, 0), np.float32)
 
 
@@ -52,7 +53,7 @@ def _forward(
     """The input and each layer's output, and each layer's weight."""
     arrays, rows = tuple(map(array_of, weights)), x.shape[:2]
     values = array_of(x), *[np.empty((*rows, bias.shape[1]), np.float32) for bias in arrays[1::2]]
-    layer.forward(values, arrays[::2], arrays[1::2], _codes(*activations))
+    forward(values, arrays[::2], arrays[1::2], _codes(*activations))
     return values, arrays[::2]
 
 
@@ -78,6 +79,6 @@ class _Dense(torch.autograd.Function):
             for tensor, want in zip(inputs, wanted, strict=True)
         ])  # fmt: skip
         codes = _codes(*ctx.activations)
-        layer.backward(array_of(outer[0]), *ctx.arrays, codes, grads[0], grads[1::2], grads[2::2])
+        backward(array_of(outer[0]), *ctx.arrays, codes, grads[0], grads[1::2], grads[2::2])
         pairs = zip(grads, wanted, strict=True)
         return None, *[torch.from_numpy(array) if want else None for array, want in pairs]

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from algos.parts import kernels
-from algos.parts.kernels import array_of, layer
+from algos.parts.kernels import array_of
+from algos.parts.kernels.gru import backward, forward
 
 
 def plain_gru(
@@ -45,7 +46,7 @@ class _GRU(torch.autograd.Function):
         (seeds, rows, steps), width = inputs[-1].shape, inputs[1].shape[1]
         shapes = (rows, steps, width), (steps, rows, width), (steps, 4, rows, width)
         memories, *ctx.kept = (np.empty((seeds, *shape), np.float32) for shape in shapes)
-        layer.gru_forward(*map(array_of, inputs), memories, *ctx.kept)
+        forward(*map(array_of, inputs), memories, *ctx.kept)
         ctx.save_for_backward(*inputs)
         return torch.from_numpy(memories)
 
@@ -55,5 +56,5 @@ class _GRU(torch.autograd.Function):
         if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
             return kernels.plain_backward(plain_gru, [*inputs, first], outer)
         grads = [np.empty(tensor.shape, np.float32) for tensor in inputs]
-        layer.gru_backward(*map(array_of, (outer[0], inputs[1], first)), *ctx.kept, *grads)
+        backward(*map(array_of, (outer[0], inputs[1], first)), *ctx.kept, *grads)
         return *map(torch.from_numpy, grads), None

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from algos.core import averages
+from algos.parts import kernels
+from algos.parts.kernels.moments import updated_moments
 from algos.parts.spec import Metrics, Obs, Spec, plain_parts
 from algos.parts.state import Stateful
 
@@ -33,8 +35,22 @@ class Normalizer(Stateful):
 
     def update(self, values: Tensor) -> None:
         rows = self._rows(values)
+        if (len(rows), *rows.shape[2:]) != (len(self.mean), *self.mean.shape[2:]):
+            raise ValueError(
+                f"values {list(values.shape)} do not fit moments {list(self.mean.shape)}"
+            )
         self.count += rows.shape[1]
-        # Welford's update, for a batch at a time.
+        (self._fused_update if kernels.handles(rows) else self._plain_update)(rows.detach())
+
+    def _fused_update(self, rows: Tensor) -> None:
+        table = kernels.array_of(rows).reshape(*rows.shape[:2], self.mean.numel() // len(self.mean))
+        found = updated_moments(
+            table, self.mean.numpy(), self.variance.numpy(), self.count, self.eps
+        )
+        self.mean, self.variance, self._shift, self._scale = map(torch.from_numpy, found)
+
+    def _plain_update(self, rows: Tensor) -> None:
+        """Welford's update, for a batch at a time."""
         before = rows - self.mean
         self.mean = self.mean.add(before.sum(1, keepdim=True), alpha=1 / self.count)
         spread = (before * (rows - self.mean)).mean(1, keepdim=True)

@@ -93,7 +93,9 @@ def test_the_reward_scaler_is_fed_the_discounted_return_of_each_episode():
     assert scaled.item() == pytest.approx(1 / 0.25)
 
 
-def test_the_normaliser_is_exact_far_from_zero_and_keeps_seeds_apart():
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_normaliser_is_exact_far_from_zero_and_keeps_seeds_apart(compiled, monkeypatch):
+    monkeypatch.setattr(kernels, "handles", lambda tensor: compiled)
     noise = Streams([0, 1]).normal((2, 300, 3))
     values = noise * 0.1 + torch.tensor([10_000.0, -5.0]).view(2, 1, 1)
     normalizer = Normalizer(2, (3,))

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -111,6 +113,28 @@ def test_the_fast_layer_is_the_plain_one_at_any_size(batch, inputs, outputs, act
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+@pytest.mark.parametrize("batch", [0, 1, 6, 13])
+@pytest.mark.parametrize("widths", [(3, 16, 33, 2), (17, 5, 47, 16), (2, 130, 129, 20)])
+def test_a_chain_is_the_plain_one_however_its_layers_are_tiled(widths, batch, activation):
+    def values_and_gradients(layer):
+        inputs = [randn(2, batch, widths[0])]
+        for before, after in pairwise(widths):
+            inputs += [randn(2, before, after) / before**0.5, randn(2, after)]
+        x, *weights = (tensor.requires_grad_() for tensor in inputs)
+        y = layer(x, weights, [activation] * 3)
+        return y, torch.autograd.grad(y, inputs, randn(*y.shape))
+
+    fast, plain = map(values_and_gradients, (dense, plain_dense))
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+
+
+def test_a_chain_refuses_layers_that_do_not_meet():
+    weights = [randn(2, 4, 16), randn(2, 16), randn(2, 32, 16), randn(2, 16)]
+    with pytest.raises(ValueError, match="does not fit the layer before"):
+        dense(randn(2, 5, 4), weights, [None, None])
+
+
 def test_a_layer_used_twice_has_the_right_gradient_when_a_second_derivative_is_coming():
     def gradient(layer):
         weights = [randn(3, 4, 4).requires_grad_(), randn(3, 4).requires_grad_()]
@@ -147,9 +171,10 @@ def test_the_screen_convolution_is_the_plain_one(second_derivative):
     torch.testing.assert_close(values_and_gradients(fast), values_and_gradients(plain))
 
 
-def test_the_fast_tanh_is_close_and_bounded_everywhere():
+@pytest.mark.parametrize("width", [1, 16])
+def test_the_fast_tanh_is_close_and_bounded_everywhere(width):
     x = torch.cat([torch.linspace(-12, 12, 20_001), torch.tensor([1e30, -1e30, 0.0, 1e-30])])
-    y = dense(x.view(1, -1, 1), [torch.ones(1, 1, 1), torch.zeros(1, 1)], ["tanh"]).flatten()
+    y = dense(x.view(1, -1, 1), [torch.ones(1, 1, width), torch.zeros(1, width)], ["tanh"])[0].T
     assert (y - x.double().tanh()).abs().max() < 1e-6
     assert y.abs().max() <= 1
 

@@ -1,11 +1,12 @@
 """Compiled CPU loops that do in one call what torch does in several.
 
 All but the sum tree have a plain torch twin, which other devices use and which the tests hold
-them to. numba drops a cached kernel only when the kernel's own file changes, so no kernel calls
-one in another file.
+them to.
 """
 
+import zlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numba
@@ -15,15 +16,24 @@ from torch import Tensor
 
 Array: TypeAlias = NDArray[Any]
 
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+# No flag that assumes away NaN: a diverged seed must stay visible.
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile at the first call, and keep the machine code for later processes."""
-    # No flag that assumes away NaN: a diverged seed must stay visible.
-    options = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+    # numba would keep it even after a change to what it calls in another file.
+    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}"
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable.
-        return numba.njit(**options)(function)
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A piece of a kernel, compiled into each caller."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def handles(tensor: Tensor) -> bool:

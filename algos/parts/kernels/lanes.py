@@ -1,0 +1,87 @@
+"""Sixteen floats as one value in a kernel, which the processor keeps in its vector registers.
+
+numba vectorises single loops, but a fast matrix product needs several vectors held across a loop.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    array = context.make_array(kind)(context, builder, array)
+    entry = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(entry, _VECTOR.as_pointer())
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _VECTOR:
+        return value
+    first = builder.insert_element(_VECTOR(None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column : column + LANES], of a contiguous float32 matrix. Nothing is checked."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, matrix, *values), align=4)
+
+    return _LANES(matrix, types.intp, types.intp), code
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, matrix, *values[:3]), align=4)
+
+    return types.void(matrix, types.intp, types.intp, lanes), code
+
+
+@intrinsic
+def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then if a < b else otherwise`, lane by lane. Any or all may be a float32."""
+    kind = _LANES if _LANES in (a, b, then, otherwise) else types.float32
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right, *choices = (_spread(builder, v) if kind == _LANES else v for v in values)
+        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
+
+    return kind(a, b, then, otherwise), code
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    """Let `operation` take lanes, with lanes or a float32 on its other side."""
+    pairs = [(_LANES, _LANES), (_LANES, types.float32), (types.float32, _LANES)]
+    type_callable(operation)(lambda context: lambda a, b: _LANES if (a, b) in pairs else None)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = (_spread(builder, value) for value in values)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+    for pair in pairs:
+        lower_builtin(operation, *pair)(code)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
