@@ -5,4 +5,6 @@ Importing this registers each built-in environment with Gymnasium, as `Cohort/<C
 
 from envs.registration import register_built_ins
 
+__all__ = ["batch", "chance", "compiled", "jit", "scripted", "task"]
+
 register_built_ins()

@@ -29,6 +29,7 @@ class ContinuousConfig(OffPolicyConfig):
     huber_delta: Positive = 100.0  # Errors of a critic beyond this count linearly.
     target_blend: Fraction = 0.02  # The share of a network that its target takes at an update.
     random_warm_up: bool = True  # Act uniformly until learning starts.
+    warm_up_hold: Count = 1  # Steps of a copy for which each of those actions is held.
 
 
 class Critic(nn.Module):
@@ -64,6 +65,7 @@ class ContinuousAgent(OffPolicyAgent):
         self.critics = Critics(Critic(config, spec, rng) for _ in range(config.critics))
         self.target_critics = Target(self.critics)
         self.critic_optimizer = Adam(self.critics.parameters(), config.lr, config.max_grad_norm)
+        self.held = torch.zeros(spec.seeds, spec.num_envs, spec.actions.reals, device=spec.device)
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
@@ -81,9 +83,12 @@ class ContinuousAgent(OffPolicyAgent):
 
     @torch.no_grad()
     def act(self, obs: Obs) -> Tensor:
-        if self.config.random_warm_up and self.steps < self.config.learning_starts:
-            return random_actions(obs, self.spec, self.rng)
-        return self.explore(self.normalize(obs))
+        config = self.config
+        if self.steps >= config.learning_starts or not config.random_warm_up:
+            return self.explore(self.normalize(obs))
+        if self.steps // self.spec.num_envs % config.warm_up_hold == 0:
+            self.held = random_actions(obs, self.spec, self.rng)
+        return self.held
 
     @torch.no_grad()
     def value(self, obs: Obs) -> Tensor:

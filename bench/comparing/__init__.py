@@ -1,1 +1,3 @@
 """`compare`: is one algorithm better than another, and at what cost?"""
+
+__all__: list[str] = []

@@ -12,18 +12,19 @@ class Shipped:
     """Those of some baselines, matched by label and protocol alone."""
 
     def __init__(self, labels: Collection[str]) -> None:
-        found = shipped_results() if labels else []
-        self._runs: dict[tuple[str, str, str], dict[int, Run]] = {}
-        for run in current_runs(result for result in found if result.algo in labels):
-            if run.status != "failed":
-                self._runs.setdefault(pair_of(run.result), {})[run.seed] = run
+        self._labels = labels
 
     def runs_for(self, heading: Heading, seeds: Sequence[int]) -> list[Run] | None:
         """The runs that stand in for a cohort, while the comparison needs all of `seeds`.
 
         Once they run out, they can be pooled with new ones only if they are of the same revision.
         """
-        runs = self._runs.get(pair_of(heading), {})
+        found = shipped_results(heading.env, heading.algo) if heading.algo in self._labels else []
+        runs = {
+            run.seed: run
+            for run in current_runs(found)
+            if run.status != "failed" and pair_of(run.result) == pair_of(heading)
+        }
         is_same = all(run.result.revision == heading.revision for run in runs.values())
         if runs.keys() >= set(heading.seeds if is_same else seeds):
             return [runs[seed] for seed in heading.seeds]

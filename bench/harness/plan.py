@@ -113,8 +113,9 @@ def make_plan(request: Request) -> Plan:
                 jobs += _jobs(entrant, arena, request, suites, snapshot)
 
     placed = {job.heading.algo for job in jobs}
+    are_named = request.algos and EVERY_ALGORITHM not in request.algos
     for entrant in entrants:
-        if entrant.label not in placed and (request.algos or not jobs):
+        if entrant.label not in placed and (are_named or not jobs):
             raise UsageError(next(m for m in misfits if m.startswith(f"{entrant.label} cannot")))
     require_feasible(jobs, here=not request.elsewhere)
     return Plan(jobs, misfits, snapshot.sources)

@@ -1,5 +1,7 @@
 """`bench.reproduce`: train a folder's results again from what it keeps, and compare."""
 
+import math
+import random
 import sys
 import tempfile
 from collections import defaultdict
@@ -13,6 +15,7 @@ import numpy as np
 from scipy import stats
 
 from bench.arguments import as_list
+from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.harness.devices import require_device
 from bench.harness.facilities import Facilities
@@ -21,12 +24,14 @@ from bench.harness.plan import Plan
 from bench.harness.recipes import read_recipe
 from bench.store.files import digest
 from bench.store.folder import read_folders
+from bench.store.inventory import pair_of
 from bench.store.portable import RESTORED
 from bench.store.result import Result
 from bench.store.selection import Run, current_runs
 
 FALSE_ALARMS = 0.05
 """The chance that noise alone makes any row of another machine's rerun `different`."""
+QUICK_SECONDS = 120
 
 
 class Agreement(NamedTuple):
@@ -69,15 +74,19 @@ def reproduce(
     *,
     algos: Sequence[str] = (),
     envs: Sequence[str] = (),
+    sample: int | None = None,
     jobs: int | None = None,
     quiet: bool = False,
 ) -> Reproduction:
     """Train the folder's current results again, and say how well they agree. It is not changed.
 
-    This runs the code that the folder keeps. `algos` and `envs` narrow it to some of its rows.
+    This runs the code that the folder keeps. `algos` and `envs` narrow it to some of its rows,
+    and `sample` to so many drawn at random, quick ones on built-in tasks first.
     """
     stored = read_folders([folder])
     runs = _chosen(current_runs(stored.values()), algos, envs)
+    if sample is not None:
+        runs = _sampled(runs, parse_count(sample, "--sample"))
     parcels, skipped = _parcels(stored, runs)
     if not parcels:
         raise UsageError(f"nothing in {str(folder)!r} can be trained again. {skipped[0]}")
@@ -90,8 +99,7 @@ def reproduce(
     pairs = defaultdict(list)
     for run in runs:
         if (rerun := again.get(run.result.path)) is not None:
-            row = run.result.algo, run.result.env, run.result.protocol.id
-            pairs[row].append((run, Run(rerun, run.seed)))
+            pairs[pair_of(run.result)].append((run, Run(rerun, run.seed)))
     rows = [_agreement(seeds, FALSE_ALARMS / len(pairs)) for seeds in pairs.values()]
     changes = {text for seeds in pairs.values() for pair in seeds for text in _differences(*pair)}
     return Reproduction(rows, sorted(changes), skipped)
@@ -108,6 +116,15 @@ def _chosen(runs: list[Run], algos: Sequence[str], envs: Sequence[str]) -> list[
     if not runs:
         raise UsageError("every result there is of a failed cohort")
     return runs
+
+
+def _sampled(runs: list[Run], count: int) -> list[Run]:
+    seconds: dict[tuple[str, str, str], float] = defaultdict(float)
+    for result in (run.result for run in runs):
+        share = sum(result.phases.values()) / len(result.seeds)
+        seconds[pair_of(result)] += share if "built_in" in result.protocol.task else math.inf
+    rows = sorted(seconds, key=lambda row: (seconds[row] > QUICK_SECONDS, random.random()))
+    return [run for run in runs if pair_of(run.result) in rows[:count]]
 
 
 def _parcels(stored: Mapping[Path, Result], runs: list[Run]) -> tuple[list[Parcel], list[str]]:

@@ -85,7 +85,7 @@ def result_of(job: Job, trial: Trial) -> Result:
         seconds=[round(seconds, 4) for seconds in trial.seconds],
         scores=scores,
         metrics={
-            name: _curves([point.get(name, nothing) for point in trial.points], digits=6)
+            name: _curves([point.get(name, nothing) for point in trial.points], _digits(name))
             for name in names
         },
         details=(details := _details(trial)),
@@ -157,6 +157,11 @@ def _save(checkpoint: Checkpoint, trial: Trial, tell: Callable[[News], None]) ->
 def _progress(trial: Trial, with_curves: bool) -> Progress:
     so_far = zip(trial.grid, trial.scores, trial.points, strict=False) if with_curves else ()
     return Progress(trial.steps, {at: {"score": row, **point} for at, row, point in so_far} or None)
+
+
+def _digits(metric: str) -> int:
+    """An agent's figures are only looked at, and make up most of a file."""
+    return 6 if metric.startswith("train_return") else 4
 
 
 def _curves(points: list[list[float]], digits: int = 17) -> Curves:

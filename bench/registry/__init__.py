@@ -1,1 +1,3 @@
 """Finds algorithms and tasks by name, and says which pairs fit."""
+
+__all__: list[str] = []

@@ -47,26 +47,30 @@ def report(
     width: float = WIDTH,
     protocols: Collection[str] = (),
     shipped: bool = True,
+    brief: bool = False,
 ) -> Path:
     """Write the report of the results in `folders`, and return the path of its page.
 
     The arguments are those of `python -m bench report`; `labels` is like `{"ppo": "PPO"}`.
     A task is shown under one protocol: one of `protocols`, or else that with the largest budget.
     With `shipped`, the baselines that come with Cohort stand beside rows of the same protocol.
+    A `brief` report is small enough to commit.
     """
     options = Options(
         as_list(suites), as_list(algos), as_list(envs), list(map(parse_count, as_list(steps))),
-        protocols, normalize, threshold, labels or {}, as_list(order), width,
+        protocols, normalize, threshold, labels or {}, as_list(order), width, brief,
     )  # fmt: skip
     roots = [Path(folder) for folder in folders] or [DEFAULT_RESULTS]
     target = report_folder(roots[0]) if out is None else Path(out)
     _require_ours(target)
     timings = read_timings(roots)
     results = _results(roots, may_be_none=bool(timings))
-    study = make_study(results + (baselines_for(results) if shipped else []), options)
+    study = make_study(
+        results + (baselines_for(results, options.algos) if shipped else []), options
+    )
     blocks = list(outline(study, timings))
     # Programs can count on this table, even when nothing is ranked.
-    files = _files([aggregate_table(View(study, [])), *blocks])
+    files = _files([aggregate_table(View(study, [])), *blocks], brief)
     _replace(target, files | {README: markdown_of(blocks), PAGE: html_of(blocks, files)})
     return target / PAGE
 
@@ -80,7 +84,7 @@ def _results(roots: list[Path], may_be_none: bool) -> list[Result]:
     return sorted(found, key=lambda result: (result.path, result.created))
 
 
-def _files(blocks: Iterable[Block]) -> dict[str, bytes]:
+def _files(blocks: Iterable[Block], brief: bool) -> dict[str, bytes]:
     files = {}
     with house_style():
         for block in blocks:
@@ -88,7 +92,7 @@ def _files(blocks: Iterable[Block]) -> dict[str, bytes]:
                 files[f"tables/{block.name}.csv"] = csv_of(block)
                 files[f"tables/{block.name}.tex"] = latex_of(block)
             elif isinstance(block, Figure):
-                for suffix, data in encoded(block.draw()).items():
+                for suffix, data in encoded(block.draw(), few_colours=brief).items():
                     files[f"figures/{block.name}.{suffix}"] = data
     return files
 

@@ -21,6 +21,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from PIL import Image
 
 from bench.reporting.wording import printable, short
 
@@ -94,14 +95,21 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def encoded(figure: Figure) -> dict[str, bytes]:
+def encoded(figure: Figure, few_colours: bool = False) -> dict[str, bytes]:
     """The figure as PNG and as PDF, with no date in either."""
     files = {}
     for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
         file = io.BytesIO()
         figure.savefig(file, format=suffix, dpi=DPI, metadata=metadata)
         files[suffix] = file.getvalue()
-    return files
+    return files | {"png": _with_palette(files["png"])} if few_colours else files
+
+
+def _with_palette(png: bytes) -> bytes:
+    """In 256 colours, which takes a third of the bytes."""
+    image, file = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
+    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png", dpi=(DPI, DPI))
+    return file.getvalue()
 
 
 @lru_cache(maxsize=4096)

@@ -29,6 +29,7 @@ class Options:
     labels: Mapping[str, str] = field(default_factory=dict)
     order: Sequence[str] = ()
     width: float = WIDTH
+    brief: bool = False
 
     def __post_init__(self) -> None:
         if self.normalize not in typing.get_args(Normalize):

@@ -62,7 +62,8 @@ def outline(study: Study, records: Sequence[Timings]) -> Iterator[Block]:
         for title, view in suites:
             yield Heading(title)
             yield from answer.verdict(view)
-            more = {} if whole.comparison.covers(view.comparison) else ACROSS_TASKS
+            is_covered = study.options.brief or whole.comparison.covers(view.comparison)
+            more = {} if is_covered else ACROSS_TASKS
             yield from _sections(view, RANKING | BY_TASK | more, level=3)
         yield from _sections(whole, CLOSING)
     if records:

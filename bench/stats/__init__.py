@@ -1,1 +1,3 @@
 """Aggregates and their intervals."""
+
+__all__ = ["aggregates", "bootstrap", "contrasts"]

@@ -1,1 +1,3 @@
 """Games for two, in which a line of stones wins."""
+
+__all__: list[str] = []

@@ -1,1 +1,3 @@
 """Physical systems, with vector observations."""
+
+__all__: list[str] = []

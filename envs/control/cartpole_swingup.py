@@ -18,6 +18,7 @@ DT = 0.05
 SUBSTEPS = 10
 """Euler steps add energy to a swinging pole, so they are kept short."""
 TOP_SPEED, TOP_SPIN = 10.0, 25.0
+CALM_SPIN = 4.0
 
 
 class CartPoleSwingUp(ScriptedEnv):
@@ -43,7 +44,9 @@ class CartPoleSwingUp(ScriptedEnv):
             push_cart(s, PUSH * clipped(action[0], 1.0), DT / SUBSTEPS)
         s.speed, s.spin = clipped(s.speed, TOP_SPEED), clipped(s.spin, TOP_SPIN)
         height, centred = (1 + math.cos(s.angle)) / 2, 1 - 0.5 * (s.x / X_LIMIT) ** 2
-        return height * centred, abs(s.x) > X_LIMIT
+        # Without this, whirling the pole round would pay over half as much as holding it.
+        calm = 1 / (1 + (s.spin / CALM_SPIN) ** 2)
+        return height * centred * calm, abs(s.x) > X_LIMIT
 
     @staticmethod
     @compiled

@@ -1,1 +1,3 @@
 """GridWorlds: small enough to tabulate, so that their optimum is exact."""
+
+__all__: list[str] = []

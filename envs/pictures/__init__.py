@@ -7,6 +7,8 @@ from envs.compiled import CompiledEnv
 from envs.pictures import arcade, board, control, grid  # noqa: F401  Each registers its drawings.
 from envs.pictures.canvas import draw
 
+__all__: list[str] = []
+
 FRAMES_PER_SECOND = {"arcade": 10, "board": 2, "control": 25}
 """By family."""
 

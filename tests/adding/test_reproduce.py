@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.cli.app import main
 from bench.harness.recipes import read_recipe
-from bench.harness.reproduction import _agreement
+from bench.harness.reproduction import _agreement, _sampled
 from bench.store.folder import read_folder
-from bench.store.selection import Run
+from bench.store.selection import Run, current_runs
 from tests.helpers import ROOT
+from tests.reporting.making import LOW, result
 
 ENV = """
 from gymnasium.envs.classic_control import CartPoleEnv
@@ -126,3 +128,21 @@ def test_scores_may_move_by_noise_only_on_another_installation(folder, shift, co
 
     pairs = [(run(seed, seed, "same"), run(seed, seed + shift, commit)) for seed in range(5)]
     assert _agreement(pairs, 0.05).verdict == verdict
+
+
+def test_a_sample_takes_whole_rows_at_random_and_the_quick_ones_first():
+    def row(algo, seconds=1, task="built_in"):
+        made = result(algo, "a", LOW, phases={"loss": seconds})
+        protocol = made.protocol.model_copy(update={"task": {task: "a"}})
+        return made.model_copy(update={"protocol": protocol})
+
+    runs = current_runs([row("a"), row("b"), row("c"), row("slow", 999), row("foreign", task="id")])
+    samples = [sorted(run.result.algo for run in _sampled(runs, 2)) for _ in range(100)]
+    assert set(map("".join, samples)) == {"aaaaabbbbb", "aaaaaccccc", "bbbbbccccc"}
+    assert len(_sampled(runs, 9)) == len(runs)
+
+
+def test_the_shipped_results_are_reproduced_by_name(folder, monkeypatch, capsys):
+    monkeypatch.setattr("bench.store.shipped.FOLDERS", [folder])
+    assert main(["reproduce", "baselines", "--jobs", "1"]) == 0
+    assert "identical  Coin on" in capsys.readouterr().out

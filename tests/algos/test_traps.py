@@ -1,6 +1,8 @@
 """Mistakes that public implementations have made, each on a case small enough to work by hand."""
 
 import math
+from contextlib import closing
+from itertools import islice, pairwise
 
 import pytest
 import torch
@@ -31,6 +33,13 @@ def set_outputs(mlp, values):
     *_, weight, bias = mlp.parameters()
     weight.data.zero_()
     bias.data.copy_(torch.tensor([values]))
+
+
+def test_a_warm_up_action_is_held_and_then_drawn_again():
+    with closing(small_trial("td3", "pendulum", warm_up_hold=3, learning_starts=100).run()) as run:
+        actions = [step.action.clone() for step, _ in islice(run, 7)]
+    changed = [bool((now != before).all()) for before, now in pairwise(actions)]
+    assert changed == [False, False, True, False, False, True]
 
 
 def two_priorities():

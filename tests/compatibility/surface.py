@@ -2,15 +2,15 @@
 
 import inspect
 import json
-import pkgutil
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import typer
 
 import algos.agent
-import algos.core
-import bench
+import bench.stats
+import envs
 from bench.cli.app import app
 from bench.registry.algorithms import algorithm_names, find_algorithm
 from bench.suites.reading import built_in_suites
@@ -29,19 +29,26 @@ def parameters(function):
     ]
 
 
+def exported(package):
+    """The functions and classes in an `__all__`, or defined in a module that is in one."""
+    own = [name for name in vars(package) if not name.startswith("_")]
+    for name in getattr(package, "__all__", own):
+        if hasattr(package, "__path__") and find_spec(f"{package.__name__}.{name}"):
+            yield from exported(import_module(f"{package.__name__}.{name}"))
+            continue
+        thing = getattr(package, name)
+        if hasattr(package, "__all__") or getattr(thing, "__module__", None) == package.__name__:
+            yield f"{package.__name__}.{name}", getattr(thing, "py_func", thing)
+
+
 def functions():
-    for name in bench.__all__:
-        yield f"bench.{name}", getattr(bench, name)
-    for name in algos.agent.__all__:
-        thing = getattr(algos.agent, name)
-        if inspect.isclass(thing):
-            yield f"algos.agent.{name}", thing
-            own = (key for key in vars(thing) if not key.startswith("_"))
-            yield from ((f"algos.agent.{name}.{key}", getattr(thing, key)) for key in own)
-    for entry in pkgutil.iter_modules(algos.core.__path__, "algos.core."):
-        for name, thing in vars(import_module(entry.name)).items():
-            if getattr(thing, "__module__", None) == entry.name and not name.startswith("_"):
-                yield f"{entry.name}.{name}", thing
+    learners = [import_module(f"algos.{name.replace('-', '_')}") for name in algorithm_names()]
+    for package in (bench, bench.stats, algos, envs, *learners):
+        for name, thing in exported(package):
+            yield name, thing
+            if inspect.isclass(thing):
+                own = (key for key in vars(thing) if not key.startswith("_"))
+                yield from ((f"{name}.{key}", getattr(thing, key)) for key in own)
 
 
 def surface():

@@ -1,14 +1,17 @@
 """Programs and stored results of a release keep working in every later one."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bench
+from bench.harness.checkpoint import Checkpoint
 from bench.store.folder import read_folder
 from tests.compatibility.surface import PINNED, accepts, breaks, surface
+from tests.helpers import small_trial
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 """Never make these again: a later format adds a folder of its own, and a migration."""
@@ -54,3 +57,12 @@ def test_stored_policies_choose_as_they_did(case):
     policy = bench.load_policy(FORMAT_1, case["algo"], case["env"], seed=1)
     chosen = [policy(np.array(obs, np.float32)) for obs in case["observations"]]
     np.testing.assert_allclose(chosen, case["actions"], atol=1e-4)
+
+
+@pytest.mark.parametrize(("algo", "env"), [("ppo", "cartpole"), ("ddpg-per", "pendulum")])
+def test_stored_checkpoints_open_and_go_on(tmp_path, algo, env):
+    path = Path(shutil.copy(FORMAT_1 / f"{algo}.checkpoint", tmp_path))
+    trial = small_trial(algo, env, evaluations=2)
+    Checkpoint(path, seconds=60).restore(trial)
+    assert 80 < trial.steps < 160 and len(trial.scores) == 2
+    assert np.isfinite(trial.finish().scores).all() and len(trial.scores) == 3

@@ -19,6 +19,11 @@ def test_seeds_fall_into_fixed_blocks():
     assert [h.seeds for h in planned] == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9], [10, 11]]
 
 
+def test_a_star_leaves_out_the_algorithms_that_fit_no_task():
+    algos = {heading.algo for heading in headings(algos=["*"], envs=["pendulum"])}
+    assert {"ppo", "sac"} <= algos and "dqn" not in algos
+
+
 def test_a_task_has_the_same_terms_and_settings_whichever_command_asks():
     in_suite = {(h.algo, h.env): h.series for h in headings(suite="discrete")}
     for alone in headings(algos=["ppo", "qrdqn"], envs=["lava", "acrobot"]):

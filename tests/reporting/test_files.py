@@ -36,7 +36,9 @@ def undrawn(monkeypatch):
     """Figures are built but not encoded, which is most of a report's time."""
     blank = io.BytesIO()
     Image.new("1", (3, 3)).save(blank, "png")
-    monkeypatch.setattr(build, "encoded", lambda figure: {"png": blank.getvalue(), "pdf": b""})
+    monkeypatch.setattr(
+        build, "encoded", lambda figure, few_colours: {"png": blank.getvalue(), "pdf": b""}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +69,13 @@ def test_every_table_and_figure_comes_in_two_formats(written):
     rows = table(written / "report", "aggregate")
     assert list(rows[0])[:5] == ["algo", "metric", "estimate", "low", "high"]
     assert [row["metric"] for row in rows] == ["iqm", "mean", "median", "optimality_gap"] * 3
+
+
+def test_a_brief_report_has_the_same_tables_in_under_half_the_bytes(written, tmp_path):
+    bench.report(written / "results", out=tmp_path, brief=True)
+    assert contents(tmp_path / "tables") == contents(written / "report" / "tables")
+    full, brief = (sum(map(len, contents(f).values())) for f in (written / "report", tmp_path))
+    assert brief < full / 2
 
 
 def test_another_process_and_folder_give_the_same_bytes_without_torch(written, tmp_path):

@@ -38,3 +38,10 @@ def test_a_baseline_that_you_trained_on_some_tasks_is_never_pooled_with_the_ship
     rows = said(*own, algos=["ppo"]).rows("final")
     found = {(row["algo"], row["env"]): round(row["mean"]) for row in rows}
     assert found == {("ppo", "a"): 90, ("ppo (shipped)", "a"): 14, ("ppo (shipped)", "b"): 14}
+
+
+def test_a_variant_comes_only_when_it_is_named(tmp_path):
+    stored(tmp_path, [result("ppo[clip=0.1]", "a", LOW)])
+    own = [result("mine", "a", HIGH)]
+    assert "ppo[clip=0.1]" not in str(said(*own).means())
+    assert "ppo[clip=0.1] (shipped)" in {row.algo for row in baselines_for(own, ["ppo[clip=0.1]"])}

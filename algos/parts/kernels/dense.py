@@ -46,7 +46,7 @@ def _tiled(a: Array, b: Array, bias: Array, activation: int, y: Array, out: Arra
 @kernel
 def _contiguous(matrix: Array) -> Array:
     """numba's `ascontiguousarray` is several times slower."""
-    copy = np.empty(matrix.shape, float32)
+    copy: Array = np.empty(matrix.shape, float32)
     for row in range(len(copy)):
         for column in range(copy.shape[1]):
             copy[row, column] = matrix[row, column]

@@ -43,6 +43,9 @@ def command(
     no_shipped: Annotated[
         bool, Option("--no-shipped", help="Leave out the baselines that come with Cohort.")
     ] = False,
+    brief: Annotated[
+        bool, Option("--brief", help="Fewer and lighter figures, for a report to commit.")
+    ] = False,
 ) -> None:
     """Make the report again from stored results."""
     page = bench.report(
@@ -58,6 +61,7 @@ def command(
         order=order or (),
         width=width,
         shipped=not no_shipped,
+        brief=brief,
     )
     print(f"Report: {page}")
 

@@ -9,13 +9,15 @@ import bench
 from bench.cli import options
 from bench.errors import UsageError
 
+SAMPLE = 8
+
 
 def command(
     folder: Annotated[
         str,
         Argument(
-            metavar="published|DIR",
-            help="CleanRL's benchmarks, or a results folder that you trust.",
+            metavar="published|baselines|DIR",
+            help="CleanRL's benchmarks, the shipped results, or a results folder that you trust.",
         ),
     ],
     algos: Annotated[
@@ -23,6 +25,10 @@ def command(
     ] = None,
     envs: Annotated[
         list[str] | None, Option("--env", metavar="E", help="Only this task. Repeat it for more.")
+    ] = None,
+    sample: Annotated[
+        int | None,
+        Option("--sample", metavar="N", help=f"N rows at random. For `baselines`: {SAMPLE}."),
     ] = None,
     jobs: options.Jobs = None,
     seeds: Annotated[
@@ -33,11 +39,13 @@ def command(
         Option("--out", metavar="DIR", help="For `published`. Default: results/published."),
     ] = None,
 ) -> int:
-    """Train published benchmarks or a folder's results again, and compare.
+    """Train published benchmarks or stored results again, and compare.
 
     For a folder, this runs the code that the folder keeps.
     """
     if folder == "published":
+        if sample is not None:
+            raise UsageError("--sample is for stored results. Narrow this with --algo and --env")
         from bench.suites.reading import PUBLISHED
 
         out = out or Path("results/published")
@@ -48,6 +56,15 @@ def command(
         return int(summary.failed)
     if seeds is not None or out is not None:
         raise UsageError("--seeds and --out are for `reproduce published`. A folder has its own")
-    reproduction = bench.reproduce(folder, algos=algos or (), envs=envs or (), jobs=jobs)
+    if folder == "baselines":
+        from bench.store.shipped import shipped_folder
+
+        if (shipped := shipped_folder()) is None:
+            raise UsageError("this installation of Cohort has no shipped results")
+        folder = str(shipped)
+        sample = SAMPLE if sample is None and not (algos or envs) else sample
+    reproduction = bench.reproduce(
+        folder, algos=algos or (), envs=envs or (), sample=sample, jobs=jobs
+    )
     print(reproduction)
     return int(not reproduction.agrees)

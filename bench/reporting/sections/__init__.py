@@ -1,1 +1,3 @@
 """The sections of a report. `bench.reporting.outline` puts them in order."""
+
+__all__: list[str] = []

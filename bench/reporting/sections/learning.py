@@ -30,7 +30,7 @@ def curves(view: View) -> Iterator[Block]:
     if any(entry.result.imported for _, entry in view.entries):
         notes += " Imported runs are drawn over the range that all of their seeds cover."
     yield from _curves(view, "curves-steps", f"{about}, by environment steps.{notes}", None)
-    for machine, mark in view.machines.items():
+    for machine, mark in () if view.options.brief else view.machines.items():
         caption = (
             f"{about}, by training time on {machine}. Seeds that train together share their time "
             "equally, and evaluation is not counted."
@@ -152,7 +152,7 @@ def trials(view: View) -> Iterator[Block]:
         runs = [run for run in entry.runs if run.status != "failed" and len(run.result.steps) > 1]
         if runs:
             data.setdefault(task.label, {})[entry.algo] = list(map(_trial, runs))
-    if data:
+    if data and not view.options.brief:
         yield Trials(data)
 
 

@@ -7,6 +7,8 @@ from bench.timing.case import Case
 from bench.timing.cases import losses, models, replay, samplers, torch_losses
 from bench.timing.inputs import Inputs, Size
 
+__all__: list[str] = []
+
 CORE = (*samplers.MAKERS, *losses.MAKERS, *models.MAKERS)
 TINY = Size(rows=(7, 3), sequences=(7, 2), steps=5, choices=4, width=6)
 """No two axes are alike, so that a swap of two fails."""
