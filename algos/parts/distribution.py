@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from algos.core import categorical, gaussian
+from algos.core import categorical, gaussian, noise
 from algos.core.noise import Rng
+from algos.parts import kernels
+from algos.parts.kernels.choosing import gumbel_max
 from algos.parts.spec import Actions
 
 
@@ -61,7 +64,7 @@ class ActionDistribution:
 
     def sample(self, rng: Rng) -> Tensor:
         """Reals are left unclipped, because the log-probability belongs to the unclipped value."""
-        choices = [categorical.sample(logits, rng) for logits in self.logits]
+        choices = [_drawn(logits, rng) for logits in self.logits]
         return _joined(choices, gaussian.sample(*self.normal, rng) if self.normal else None)
 
     def mode(self) -> Tensor:
@@ -86,6 +89,16 @@ class ActionDistribution:
         if self.normal and other.normal:
             terms.append(gaussian.kl(*self.normal, *other.normal))
         return reduce(torch.add, terms)
+
+
+def _drawn(logits: Tensor, rng: Rng) -> Tensor:
+    """`categorical.sample`, by the fastest route that these logits allow."""
+    if not kernels.handles(logits):
+        return categorical.sample(logits, rng)
+    tensors = logits.detach(), noise.gumbel(logits.shape, rng)
+    choices = np.empty(logits.shape[:-1], np.int64)
+    gumbel_max(*(t.numpy().reshape(-1, logits.shape[-1]) for t in tensors), choices.reshape(-1))
+    return torch.from_numpy(choices)
 
 
 def _joined(choices: list[Tensor], reals: Tensor | None) -> Tensor:

@@ -19,9 +19,9 @@ def gradients(
     """Of each seed's mean of `loss` `[S, …]`. A parameter that it does not reach gets zeros."""
     if loss.shape[:1] != parameters[0].shape[:1]:
         raise ValueError(f"a loss keeps the seeds as its first axis: got {list(loss.shape)}")
-    total = loss.sum() * (len(loss) / loss.numel())
+    shares = torch.full_like(loss, len(loss) / loss.numel())
     return torch.autograd.grad(
-        total, parameters, create_graph=differentiable, materialize_grads=True
+        loss, parameters, shares, create_graph=differentiable, materialize_grads=True
     )
 
 

@@ -64,15 +64,21 @@ class Replay(Stateful):
             row |= {"ended": step.terminated | step.truncated, "first": step.first}
         if not self.data:
             self.data = map_nest(lambda t: t.new_zeros(len(t), self.slots, *t.shape[2:]), row)
-        head, width = self.added % self.slots, self.num_envs
-        map_nest(lambda ring, new: ring.narrow(1, head, width).copy_(new), self.data, row)
-        self.added += width
+        map_nest(self._write, self.data, row)
+        self.added += self.num_envs
+
+    def _write(self, ring: Tensor, new: Tensor) -> None:
+        head = self.added % self.slots
+        if ring.is_cpu:  # numpy's slices cost less.
+            ring.numpy()[:, head : head + self.num_envs] = new.numpy(force=True)
+        else:
+            ring[:, head : head + self.num_envs] = new
 
     @timed("replay")
     def sample(self, batch_size: int, rng: Streams) -> Transitions:
         oldest = max(self.added - self.slots, 0)
         ages = rng.integers(len(self), (len(rng), batch_size))
-        return self.transitions((oldest + ages) % self.slots)
+        return self.transitions((oldest + ages) % self.slots if oldest else ages)
 
     def transitions(self, slots: Tensor) -> Transitions:
         """The windows that start at `slots` `[S, B]`."""

@@ -48,7 +48,7 @@ class Streams(Stateful):
 
     def gumbel(self, shape: Sequence[int]) -> Tensor:
         """Standard Gumbel."""
-        return self._take("gumbel", shape, lambda g, n: g.gumbel(size=n).astype(np.float32))
+        return self._take("gumbel", shape, _gumbel)
 
     def integers(self, high: int | Tensor, shape: Sequence[int]) -> Tensor:
         """Uniform on 0 to high − 1."""
@@ -73,3 +73,8 @@ class Streams(Stateful):
     def _drawn(self, count: int, draw: Callable[..., Any]) -> Tensor:
         rows = np.stack([draw(generator, count) for generator in self._generators])
         return torch.from_numpy(rows).to(self.device)
+
+
+def _gumbel(generator: np.random.Generator, count: int) -> Any:
+    """Faster than numpy's own. Drawn in float32, the exponential would at times be 0."""
+    return -np.log(generator.standard_exponential(count).astype(np.float32))

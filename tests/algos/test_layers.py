@@ -6,13 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from algos.core import categorical
 from algos.parts.convolution import Conv2d, ScreenConv, plain_screen
 from algos.parts.dense import dense, plain_dense
+from algos.parts.distribution import ActionDistribution
 from algos.parts.encoders import Encoder
 from algos.parts.gru import gru, plain_gru
 from algos.parts.layers import MLP, LayerNorm, Linear
 from algos.parts.recurrent import GRU, LSTM
-from algos.parts.spec import Feature
+from algos.parts.spec import Actions, Feature
 from algos.parts.streams import Streams
 from algos.parts.weights import Target, call_with, flatten
 
@@ -142,6 +144,15 @@ def test_a_layer_used_twice_has_the_right_gradient_when_a_second_derivative_is_c
         return torch.autograd.grad(y.sum(), weights, create_graph=True)
 
     torch.testing.assert_close(gradient(dense), gradient(plain_dense), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e7])
+def test_the_fast_draw_is_the_cores_draw(offset):
+    actions, logits, mask = Actions((3, 4)), randn(3, 500, 7) + offset, randn(3, 7, 500).mT > -1
+    drawn = ActionDistribution(actions, logits, None, mask).sample(Streams(SEEDS))
+    rng, parts = Streams(SEEDS), zip(logits.split([3, 4], -1), mask.split([3, 4], -1), strict=True)
+    expected = [categorical.sample(part, rng, legal) for part, legal in parts]
+    assert torch.equal(drawn, torch.stack(expected, dim=-1))
 
 
 def test_layer_norm_agrees_with_stock_torch():

@@ -8,26 +8,22 @@ from algos.parts.kernels import inlined
 from algos.parts.kernels.lanes import where_less
 
 LINEAR, TANH, RELU = range(3)
-ZERO, ONE, _TANH_IS_ONE = float32(0), float32(1), float32(9)
+ZERO, ONE = float32(0), float32(1)
 
-# tanh x ≈ x·P(x²)/Q(x²), highest power first: its continued fraction, cut after eleven terms.
-_P = tuple(float32(c / 13749310575) for c in (1, 2145, 675675, 64324260, 1964187225))
-_Q = tuple(float32(c / 13749310575) for c in (66, 45045, 7567560, 413513100, 6547290750))
-
-
-@inlined
-def _clamp(x: Any, bound: Any) -> Any:
-    x = where_less(bound, x, bound, x)
-    return where_less(x, -bound, -bound, x)
+# tanh x ≈ x·P(x²)/Q(x²), highest power first: a minimax fit for |x| ≤ 8.3, where tanh is all but 1.
+_P = tuple(map(float32, (1.4711391e-08, 2.1555281e-05, 0.0035520834, 0.13428353)))
+_Q = tuple(map(float32, (8.321275e-07, 0.0003378663, 0.026091123, 0.4676168)))
+_LAST_SQUARE = float32(8.3**2)
 
 
 @inlined
 def tanh(x: Any) -> Any:
-    x = _clamp(x, _TANH_IS_ONE)
-    x2 = x * x
-    above = ((((_P[0] * x2 + _P[1]) * x2 + _P[2]) * x2 + _P[3]) * x2 + _P[4]) * x2 + ONE
-    below = ((((_Q[0] * x2 + _Q[1]) * x2 + _Q[2]) * x2 + _Q[3]) * x2 + _Q[4]) * x2 + ONE
-    return _clamp(x * above / below, ONE)
+    x2 = where_less(_LAST_SQUARE, x * x, _LAST_SQUARE, x * x)
+    above = (((_P[0] * x2 + _P[1]) * x2 + _P[2]) * x2 + _P[3]) * x2 + ONE
+    below = (((_Q[0] * x2 + _Q[1]) * x2 + _Q[2]) * x2 + _Q[3]) * x2 + ONE
+    y = x * above / below
+    y = where_less(ONE, y, ONE, y)
+    return where_less(y, -ONE, -ONE, y)
 
 
 @inlined

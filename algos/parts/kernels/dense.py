@@ -54,6 +54,21 @@ def _contiguous(matrix: Array) -> Array:
 
 
 @kernel
+def _product(x: Array, weight: Array, out: Array) -> None:
+    """out ← x @ weight. For a few columns, BLAS's copy of x would cost more than the product."""
+    if out.shape[1] > 4:
+        np.dot(x, weight, out)
+        return
+    columns = _contiguous(weight.T)
+    for row in range(len(x)):
+        for o in range(len(columns)):
+            total = float32(0)
+            for k in range(x.shape[1]):
+                total += x[row, k] * columns[o, k]
+            out[row, o] = total
+
+
+@kernel
 def _finish(bias: Array, activation: int, y: Array, out: Array) -> None:
     """What `_tiled` does beyond the product, for when BLAS has made that."""
     for row in range(len(out)):
@@ -80,7 +95,8 @@ def _input_grad(grad: Array, weight: Array, zeros: Array, back: int, x: Array, o
         _tiled(grad, _contiguous(weight.T), zeros, back, x, out)
     else:
         np.dot(grad, weight.T, out)
-        _finish(zeros, back, x, out)
+        if back != LINEAR:
+            _finish(zeros, back, x, out)
 
 
 @kernel
@@ -110,7 +126,7 @@ def forward(values: Arrays, weights: Arrays, biases: Arrays, activations: Array)
             if weight.size <= TILED_WEIGHTS and y.shape[1] >= LANES:
                 _tiled(x, weight, bias, activations[i], y, y)
             else:
-                np.dot(x, weight, y)
+                _product(x, weight, y)
                 _finish(bias, activations[i], y, y)
 
 

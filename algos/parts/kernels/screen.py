@@ -1,63 +1,77 @@
 """A convolution for small screens. They are mostly empty, so it visits only what is lit."""
 
-from numpy import float32, uint64
+import numpy as np
+from numpy import float32
 
-from algos.parts.kernels import Array, kernel
+from algos.parts.kernels import Array, inlined, kernel
+from algos.parts.kernels.activations import RELU, through
+from algos.parts.kernels.lanes import LANES, load, store
 
-FILTERS = 16
+FILTERS = LANES
+
+
+@kernel
+def _links(channels: int, height: int, width: int, size: int) -> tuple[Array, Array]:
+    """The (tap, output) pairs that pixel p is part of are links[starts[p] : starts[p + 1]]."""
+    starts = np.zeros(channels * height * width + 1, np.uint32)
+    links, count = np.empty((len(starts) * size * size, 2), np.uint32), 0
+    for pixel in range(len(starts) - 1):
+        c, h, w = pixel // (height * width), pixel // width % height, pixel % width
+        for i in range(max(0, h - height + size), min(size, h + 1)):
+            for j in range(max(0, w - width + size), min(size, w + 1)):
+                links[count, 0] = (c * size + i) * size + j
+                links[count, 1] = (h - i) * (width - size + 1) + w - j
+                count += 1
+        starts[pixel + 1] = count
+    return starts, links
+
+
+@inlined
+def _scatter(pixels: Array, starts: Array, read: Array, of: Array, write: Array, to: Array) -> None:
+    """to[write] += pixel · of[read], for each link of each lit pixel."""
+    for p in range(len(pixels)):
+        if pixels[p]:
+            pixel = float32(pixels[p])
+            for n in range(starts[p], starts[p + 1]):
+                store(to, write[n], 0, load(to, write[n], 0) + pixel * load(of, read[n], 0))
 
 
 @kernel
 def forward(image: Array, weight: Array, bias: Array, y: Array) -> None:
     """y `[S, B, H′, W′, F]` ← ReLU of image `[S, B, C, H, W]` under weight `[S, C, K, K, F]`."""
-    size, (height, width) = weight.shape[2], y.shape[2:4]
-    for s in range(image.shape[0]):
-        for b in range(image.shape[1]):
-            out = y[s, b]
-            for h in range(height):
-                for w in range(width):
-                    for f in range(FILTERS):
-                        out[h, w, f] = bias[s, f]
-            for c in range(image.shape[2]):
-                for h in range(image.shape[3]):
-                    for w in range(image.shape[4]):
-                        pixel = float32(image[s, b, c, h, w])
-                        if pixel == 0:
-                            continue
-                        for i in range(max(0, h - height + 1), min(size, h + 1)):
-                            for j in range(max(0, w - width + 1), min(size, w + 1)):
-                                into = out[uint64(h - i), uint64(w - j)]
-                                taps = weight[s, c, uint64(i), uint64(j)]
-                                for f in range(len(into)):
-                                    into[f] += pixel * taps[f]
-            flat = out.reshape(-1)
-            for n in range(len(flat)):
-                flat[n] = float32(0) if flat[n] < 0 else flat[n]
+    seeds, batch, channels, height, width = image.shape
+    starts, links = _links(channels, height, width, weight.shape[2])
+    taps, outputs = links[:, 0], links[:, 1]
+    pixels = image.reshape(seeds, batch, len(starts) - 1)
+    rows = y.reshape(seeds, batch, y.shape[2] * y.shape[3], FILTERS)
+    sums = np.empty(rows.shape[2:], float32)
+    for s in range(seeds):
+        filters, start = weight[s].reshape(-1, FILTERS), load(bias, s, 0)
+        for b in range(batch):
+            for n in range(len(sums)):
+                store(sums, n, 0, start)
+            _scatter(pixels[s, b], starts, taps, filters, outputs, sums)
+            out = rows[s, b]
+            for n in range(len(sums)):
+                store(out, n, 0, through(RELU, load(sums, n, 0), start))
 
 
 @kernel
 def backward(grad: Array, image: Array, y: Array, weight_grad: Array, bias_grad: Array) -> None:
     """Add the gradients of `forward`'s weight and bias, from that of y."""
-    size, (height, width) = weight_grad.shape[2], y.shape[2:4]
-    inner, summed = y[0, 0].copy(), y[0, 0].copy()
-    flat, flat_sum = inner.reshape(-1), summed.reshape(-1)
-    for s in range(image.shape[0]):
-        flat_sum[:] = 0
-        for b in range(image.shape[1]):
-            outer, out = grad[s, b].reshape(-1), y[s, b].reshape(-1)
-            for n in range(len(flat)):
-                flat[n] = outer[n] * float32(out[n] > 0)
-                flat_sum[n] += flat[n]
-            for c in range(image.shape[2]):
-                for h in range(image.shape[3]):
-                    for w in range(image.shape[4]):
-                        pixel = float32(image[s, b, c, h, w])
-                        if pixel == 0:
-                            continue
-                        for i in range(max(0, h - height + 1), min(size, h + 1)):
-                            for j in range(max(0, w - width + 1), min(size, w + 1)):
-                                source = inner[uint64(h - i), uint64(w - j)]
-                                taps = weight_grad[s, c, uint64(i), uint64(j)]
-                                for f in range(len(taps)):
-                                    taps[f] += pixel * source[f]
-        bias_grad[s] += summed.reshape(-1, FILTERS).sum(axis=0)
+    seeds, batch, channels, height, width = image.shape
+    starts, links = _links(channels, height, width, weight_grad.shape[2])
+    taps, outputs = links[:, 0], links[:, 1]
+    pixels = image.reshape(seeds, batch, len(starts) - 1)
+    shape = seeds, batch, y.shape[2] * y.shape[3], FILTERS
+    rows, outer, inner = y.reshape(shape), grad.reshape(shape), np.empty(shape[2:], float32)
+    for s in range(seeds):
+        filters, total = weight_grad[s].reshape(-1, FILTERS), load(bias_grad, s, 0)
+        for b in range(batch):
+            given, out = outer[s, b], rows[s, b]
+            for n in range(len(inner)):
+                lanes = through(-RELU, load(given, n, 0), load(out, n, 0))
+                store(inner, n, 0, lanes)
+                total = total + lanes
+            _scatter(pixels[s, b], starts, outputs, inner, taps, filters)
+        store(bias_grad, s, 0, total)
