@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median
 from unittest.mock import Mock
 
@@ -22,6 +23,16 @@ from benchmarks.workloads import WORKLOADS
 
 ROUNDS = 3
 PPO = ["--algo", "ppo", "--env", "cartpole"]
+STAMPING_PPO = """
+from pathlib import Path
+
+from algos.ppo import PPO
+
+class Stamping(PPO):
+    def observe(self, step):
+        if not (stamp := Path(__file__).with_suffix(".stepped")).exists():
+            stamp.touch()
+"""
 
 
 def run(*options: str) -> tuple[float, float]:
@@ -40,14 +51,22 @@ def run(*options: str) -> tuple[float, float]:
 
 
 def start_up() -> None:
-    """A run of one step, which includes two evaluations and its exit."""
-    seconds = median(run(*PPO, "--steps", "8", "--jobs", "1")[0] for _ in range(ROUNDS + 1))
-    print(f"A run of one step takes {seconds:.1f} s")
+    """From the command to the first training step, which comes after the evaluation at step 0."""
+
+    def once() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "stamp.py").write_text(STAMPING_PPO)
+            launched = time.time()
+            run("--algo", f"{folder}/stamp.py:Stamping", "--env", "cartpole", "--steps", "400")
+            return Path(folder, "stamp.stepped").stat().st_mtime - launched
+
+    _, *warm = (once() for _ in range(ROUNDS + 1))
+    print(f"The first step is taken after {median(warm):.1f} s")
 
 
 def workers() -> None:
-    one, two = (run(*PPO, "--seeds", "20", "--steps", "100k", "--jobs", jobs)[0] for jobs in "12")
-    print(f"Four cohorts: {one:.0f} s with one worker, {two:.0f} s with two ({one / two:.2f}×)")
+    one, two = (run(*PPO, "--seeds", "40", "--steps", "100k", "--jobs", jobs)[0] for jobs in "12")
+    print(f"Eight cohorts: {one:.0f} s with one worker, {two:.0f} s with two ({one / two:.2f}×)")
 
 
 def scaling() -> None:

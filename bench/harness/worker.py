@@ -10,7 +10,6 @@ import signal
 import sys
 import threading
 import traceback
-from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, BinaryIO
@@ -26,8 +25,7 @@ def serve() -> None:
     inbox, stop = SimpleQueue[Any](), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     threading.Thread(target=_listen, args=(orders, inbox, stop), daemon=True).start()
-    for library in ("torch", "numba"):  # These take seconds, which pass while the parent plans.
-        import_module(library)
+    _load_libraries()
 
     def tell(news: News) -> None:
         try:
@@ -50,6 +48,16 @@ def serve() -> None:
             details = "" if type(error).__name__ == "EnvError" else traceback.format_exc()
             tell(Failed(_without_paths(one_line(error)) + place(error), details))
         stop.clear()
+
+
+def _load_libraries() -> None:
+    """With what they load at first use. It takes seconds, which pass while the parent plans."""
+    import numba
+    import torch
+
+    numba.njit(lambda: 0)()
+    x = torch.ones(1, requires_grad=True)
+    torch.autograd.grad(x, x, x)
 
 
 def _take_over_pipes() -> tuple[BinaryIO, BinaryIO]:
