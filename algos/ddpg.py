@@ -7,7 +7,8 @@ Acts with μ(s) plus noise. On replayed transitions the critic and then the acto
 where Q̄ and μ̄ trail Q and μ by Polyak averaging.
 
 Departures from the paper: no batch normalisation or weight decay, one step size for both networks,
-and the noise is uncorrelated unless `noise_theta` is below 1.
+and the noise is uncorrelated unless `noise_theta` is below 1. The input u of the actor's last tanh
+costs c·max(|u| − 2, 0)²: an actor that has run into the flat part would otherwise never come back.
 """
 
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Config(ContinuousConfig):
     critics: Count = 1  # How many critics there are. Targets take the lowest.
     noise_std: NonNegative = 0.2  # σ of the exploration noise, x′ = x − θ·x + σ·ε.
     noise_theta: Fraction = 1.0  # Its θ: 1 is Gaussian noise, and 0.15 the paper's.
+    saturation_coef: NonNegative = 0.01  # c, the weight of the cost of a saturated actor.
 
 
 class DDPG(ContinuousAgent):
@@ -69,7 +71,10 @@ class DDPG(ContinuousAgent):
 
     def update_actor(self, obs: Obs) -> Metrics:
         """One step up the first critic. Both targets then follow."""
-        loss = -self.judge(obs, self.actor(obs), self.critics[0])
+        unsquashed = self.actor[0](obs)
+        saturation = (unsquashed.abs() - 2).relu().square().sum(-1)
+        value = self.judge(obs, unsquashed.tanh(), self.critics[0])
+        loss = self.config.saturation_coef * saturation - value
         self.descend(self.actor_optimizer, loss)
         self.target_actor.update(self.config.target_blend)
         self.target_critics.update(self.config.target_blend)

@@ -36,9 +36,9 @@ class Entrant(NamedTuple):
         return Measurement(*json.loads(output.splitlines()[-1]))
 
 
-def entrants(workload: str, seeds: int, rejax: str | None) -> list[Entrant]:
+def entrants(workload: str, seeds: int, sb3_seeds: int, rejax: str | None) -> list[Entrant]:
     """Rejax runs both with one seed and under `vmap`, since either can be its faster way."""
-    found = [Entrant("cohort", sys.executable, seeds), Entrant("sb3", sys.executable, 1)]
+    found = [Entrant("cohort", sys.executable, seeds), Entrant("sb3", sys.executable, sb3_seeds)]
     counts = dict.fromkeys(min(count, seeds) for count in WORKLOADS[workload].rejax_seeds)
     return found + [Entrant("rejax", rejax, count) for count in counts if rejax]
 
@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=10, help="the size of the cohort")
+    parser.add_argument("--sb3-seeds", type=int, default=1, help="trained in turn, for a score")
     parser.add_argument("--steps", type=int, help="of each seed, in place of the workload's")
     parser.add_argument("--rejax", metavar="PYTHON", help="of a virtualenv that has Rejax")
     parser.add_argument("--here", choices=("cohort", "sb3", "rejax"), help=argparse.SUPPRESS)
@@ -72,9 +73,8 @@ def main() -> None:
         if options.here:
             measure_here(options.here, WORKLOADS[workload]._replace(steps=steps), options.seeds)
         else:
-            compare(
-                workload, entrants(workload, options.seeds, options.rejax), options.rounds, steps
-            )
+            field = entrants(workload, options.seeds, options.sb3_seeds, options.rejax)
+            compare(workload, field, options.rounds, steps)
 
 
 if __name__ == "__main__":

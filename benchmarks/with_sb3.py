@@ -2,6 +2,7 @@
 
 import importlib
 import time
+from statistics import harmonic_mean, median
 from typing import Any
 
 import stable_baselines3 as sb3
@@ -42,13 +43,18 @@ class ScreenFeatures(BaseFeaturesExtractor):
 
 
 def measure(workload: Workload, seeds: int) -> Measurement:
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     if workload.env.startswith("MinAtar/"):
         importlib.import_module("minatar.gym").register_envs()
-    env = make_vec_env(workload.gymnasium_id, workload.settings["num_envs"], seed=0)
+    paces, scores = zip(*(measure_seed(workload, seed) for seed in range(seeds)), strict=True)
+    return Measurement(harmonic_mean(paces), median(scores))
+
+
+def measure_seed(workload: Workload, seed: int) -> Measurement:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    env = make_vec_env(workload.gymnasium_id, workload.settings["num_envs"], seed=1000 * seed)
     model = getattr(sb3, workload.algo.upper())(
-        env=env, seed=0, device="cpu", **arguments(workload)
+        env=env, seed=1000 * seed, device="cpu", **arguments(workload)
     )
     stopwatch = Stopwatch(workload.warm_up)
     model.learn(workload.steps, callback=stopwatch)

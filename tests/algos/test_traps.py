@@ -185,6 +185,14 @@ def test_td3_moves_its_actor_at_every_other_update():
     assert actor.tolist() == (critic // 2).tolist() != [0] * 3
 
 
+@pytest.mark.parametrize(("coef", "moves"), [(0.01, True), (0.0, False)])
+def test_a_saturated_actor_comes_back(coef, moves):
+    agent = agent_of("ddpg", Actions((), (True,)), saturation_coef=coef)
+    set_outputs(agent.actor[0][-1], [-30.0])
+    agent.update_actor(OBS[:, :8])
+    assert bool(agent.actor[0](OBS[:, :1]) > -30) == moves
+
+
 def test_the_actors_step_leaves_the_critic_alone():
     agent = agent_of("ddpg", Actions(bounded=(True,)))
     critic, actor = (flatten(part.parameters()).detach() for part in (agent.critics, agent.actor))
