@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow lint baselines baselines-report
 
 run: $(VENV)/.installed
 	$(BIN)/python -m bench run --suite discrete $(ARGS)
@@ -20,6 +20,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+TRAIN_BASELINES := $(BIN)/python -m bench run --out results/baselines --no-report
+
+baselines: $(VENV)/.installed-dev
+	$(BIN)/python -m bench time --out results/baselines
+	$(TRAIN_BASELINES) --suite bench/suites/published/published.toml
+	$(TRAIN_BASELINES) --suite discrete
+	$(TRAIN_BASELINES) --suite continuous
+
+baselines-report: $(VENV)/.installed
+	$(BIN)/python -m bench report results/baselines --brief
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

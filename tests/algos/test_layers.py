@@ -173,7 +173,8 @@ def test_the_screen_convolution_is_the_plain_one(second_derivative):
 
     def values_and_gradients(y):
         weights = list(layer.parameters())
-        grads = torch.autograd.grad(y.pow(3).mean(), weights, create_graph=second_derivative)
+        loss = (y - 1).pow(3).mean()  # Its slope is not 0 where the ReLU is.
+        grads = torch.autograd.grad(loss, weights, create_graph=second_derivative)
         if second_derivative:
             grads = torch.autograd.grad(sum(grad.square().sum() for grad in grads), weights)
         return y, grads

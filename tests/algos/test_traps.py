@@ -112,6 +112,19 @@ def test_a_batch_of_terminal_steps_has_the_reward_as_its_target():
     assert fit.loss.tolist() == [[2, 4.5]]
 
 
+@pytest.mark.parametrize("algo", ["dqn", "softq", "qrdqn", "iqn", "c51"])
+@pytest.mark.parametrize("double", [False, True])
+def test_a_target_heeds_which_actions_are_legal_next(algo, double):
+    def loss(legal):
+        agent = small_trial(algo, "tictactoe", double=double).agent
+        obs = small_trial("random", "tictactoe").env.obs
+        only = (torch.arange(9) == legal).expand_as(obs["action_mask"])
+        one, next_obs = torch.ones(only.shape[:2]), obs | {"action_mask": only}
+        return agent.fit(Transitions(obs, one.long()[..., None], 0 * one, one, next_obs)).loss
+
+    assert torch.equal(loss(0), loss(0)) and not torch.equal(loss(0), loss(1))
+
+
 @pytest.mark.parametrize("double", [False, True])
 def test_soft_q_acts_and_bootstraps_by_the_softmax_of_its_values(double):
     agent = agent_of("softq", alpha=0.5, epsilon_start=0.0, double=double)

@@ -21,6 +21,7 @@ def test_the_interval_is_welchs():
         ([-200, -200], "matched"),
         ([-110, -111], "beaten"),
         ([-210, -211], "missed"),
+        ([-190, -220], "matched"),
         ([0], "too few seeds"),
     ],
 )

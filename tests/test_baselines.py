@@ -1,0 +1,33 @@
+"""What is committed under `results/baselines` and `reports/baselines`."""
+
+import pandas as pd
+import pytest
+
+import bench
+from bench.store.folder import read_folder
+from bench.store.selection import current_runs
+from tests.helpers import ROOT
+
+RESULTS, REPORT = ROOT / "results/baselines", ROOT / "reports/baselines"
+
+
+def test_every_result_is_current_and_from_committed_code():
+    results = read_folder(RESULTS).values()
+    assert len(current_runs(results)) == sum(len(result.seeds) for result in results) > 0
+    for result in results:
+        assert result.error is None and not result.provenance["commit"].endswith("dirty")
+
+
+def test_both_folders_are_small():
+    for files in (RESULTS.rglob("*.json"), REPORT.rglob("*.*")):
+        assert 0 < sum(path.stat().st_size for path in files) < 10e6
+
+
+@pytest.mark.slow
+def test_the_committed_tables_are_what_the_committed_results_give(tmp_path):
+    bench.report(RESULTS, out=tmp_path, brief=True)
+    fresh, committed = (sorted(folder.glob("tables/*.csv")) for folder in (tmp_path, REPORT))
+    assert [path.name for path in fresh] == [path.name for path in committed]
+    for ours, theirs in zip(fresh, committed, strict=True):
+        # Sums may round otherwise on another processor.
+        pd.testing.assert_frame_equal(*map(pd.read_csv, (ours, theirs)), rtol=1e-5, obj=ours.name)
