@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.arguments import as_list
 from bench.counts import parse_count
 from bench.errors import UsageError
+from bench.reporting.baselines import baselines_for
 from bench.reporting.blocks import Block, Figure, Table
 from bench.reporting.drawing import encoded, house_style
 from bench.reporting.options import WIDTH, Normalize, Options
@@ -19,7 +20,6 @@ from bench.reporting.view import View
 from bench.store.files import write_atomically
 from bench.store.folder import DEFAULT_RESULTS, read_folder, read_folders
 from bench.store.result import Result
-from bench.store.shipped import baselines_for
 from bench.store.timings import read_timings
 
 PAGE, README = "index.html", "README.md"
@@ -68,9 +68,10 @@ def report(
     study = make_study(
         results + (baselines_for(results, options.algos) if shipped else []), options
     )
-    blocks = list(outline(study, timings))
+    whole = View(study, study.tasks)
+    blocks = list(outline(whole, timings))
     # Programs can count on this table, even when nothing is ranked.
-    files = _files([aggregate_table(View(study, [])), *blocks], brief)
+    files = _files([aggregate_table(whole), *blocks], brief)
     _replace(target, files | {README: markdown_of(blocks), PAGE: html_of(blocks, files)})
     return target / PAGE
 

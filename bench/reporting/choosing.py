@@ -60,8 +60,7 @@ def _named(results: Sequence[Result], options: Options) -> list[Result]:
     for name in options.labels:
         if name not in algos | envs:
             raise unknown("algorithm or task", name, algos | envs, "in --label")
-    if options.suites:
-        wanted = {stored_name(suite, suites, "suite") for suite in options.suites}
+    if wanted := {stored_name(suite, suites, "suite") for suite in options.suites}:
         envs = {result.env for result in results if wanted.intersection(result.suites)}
     if options.envs:
         envs &= {stored_name(env, {r.env for r in results}, "task") for env in options.envs}
@@ -69,10 +68,17 @@ def _named(results: Sequence[Result], options: Options) -> list[Result]:
         names = algos | {algo.removesuffix(MARK) for algo in algos}
         algos = {stored_name(algo, names, "algorithm") for algo in options.algos}
         algos |= {algo + MARK for algo in algos}
+    elif wanted:
+        algos = rows_of(wanted, results)
     selected = [result for result in results if result.algo in algos and result.env in envs]
     if results and not selected:
         raise UsageError("no result matches --suite, --algo and --env at once")
     return selected
+
+
+def rows_of(suites: set[str], results: Iterable[Result]) -> set[str]:
+    """The algorithms that ran for these suites, or for none. Other suites may share their tasks."""
+    return {r.algo for r in results if not r.suites or suites.intersection(r.suites)}
 
 
 def stored_name(given: str, names: Collection[str], kind: str) -> str:

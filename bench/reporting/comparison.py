@@ -61,7 +61,12 @@ class Comparison:
         return 1 + sum(other > levels[algo] for other in levels.values())
 
     def covers(self, other: "Comparison") -> bool:
-        return other._algos <= self._algos and set(other.common) <= set(self.common)
+        ours, theirs = ({task.env for task in side.common} for side in (self, other))
+        return other._algos <= self._algos and theirs <= ours
+
+    @property
+    def has_everyone(self) -> bool:
+        return all(task.ranked.keys() <= self._algos for task in self.eligible)
 
     def seeds(self, algo: str) -> list[int]:
         return [len(task.ranked[algo].curves) for task in self.rulers]

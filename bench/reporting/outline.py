@@ -16,7 +16,7 @@ from bench.reporting.sections import (
     variants,
 )
 from bench.reporting.sections.timings import timings
-from bench.reporting.study import Study
+from bench.reporting.study import Study, Task
 from bench.reporting.view import View
 from bench.store.files import slug
 from bench.store.timings import Timings
@@ -53,22 +53,29 @@ CLOSING: Outline = {
 }
 
 
-def outline(study: Study, records: Sequence[Timings]) -> Iterator[Block]:
-    whole = View(study, study.tasks)
-    if study.tasks:
-        suites = _suites(study)
-        opening: Outline = {"Summary": answer.summary}
-        yield from _sections(whole, opening | RANKING | ({} if suites else BY_TASK) | ACROSS_TASKS)
-        for title, view in suites:
-            yield Heading(title)
-            yield from answer.verdict(view)
-            is_covered = study.options.brief or whole.comparison.covers(view.comparison)
-            more = {} if is_covered else ACROSS_TASKS
-            yield from _sections(view, RANKING | BY_TASK | more, level=3)
-        yield from _sections(whole, CLOSING)
+def outline(whole: View, records: Sequence[Timings]) -> Iterator[Block]:
+    if whole.tasks:
+        yield from _scores(whole)
     if records:
         yield Heading("Timings of the core")
-        yield from timings(records, study.options.width)
+        yield from timings(records, whole.options.width)
+
+
+def _scores(whole: View) -> Iterator[Block]:
+    suites = _suites(whole.study)
+    # Where suites have different algorithms, a ranking of the whole would only repeat one of them.
+    is_one_field = not suites or whole.comparison.has_everyone
+    yield Heading("Summary")
+    yield from answer.verdict(whole) if is_one_field else answer.leaders(suites)
+    yield from answer.caveats(whole)
+    if is_one_field:
+        yield from _sections(whole, RANKING | ({} if suites else BY_TASK) | ACROSS_TASKS)
+    for title, view in suites.items():
+        yield Heading(title)
+        yield from answer.verdict(view)
+        more = {} if is_one_field and whole.comparison.covers(view.comparison) else ACROSS_TASKS
+        yield from _sections(view, RANKING | BY_TASK | more, level=3)
+    yield from _sections(whole, CLOSING)
 
 
 def _sections(view: View, sections: Outline, level: int = 2) -> Iterator[Block]:
@@ -78,17 +85,21 @@ def _sections(view: View, sections: Outline, level: int = 2) -> Iterator[Block]:
             yield from blocks
 
 
-def _suites(study: Study) -> list[tuple[str, View]]:
+def _suites(study: Study) -> dict[str, View]:
     """A view of each suite and of the tasks in none, unless all would show the same."""
     groups = {
-        (f"Suite: {suite}", slug(suite)): [task for task in study.tasks if suite in task.suites]
+        (f"Suite: {suite}", slug(suite)): study.tasks_of(suite)
         for suite in sorted({suite for task in study.tasks for suite in task.suites})
     }
     loose = [task for task in study.tasks if not task.suites]
     groups["Tasks in no suite", "no_suite"] = [task for task in loose if task.verified]
     groups["Imported tasks", "imported_tasks"] = [task for task in loose if not task.verified]
-    if all(tasks in ([], study.tasks) for tasks in groups.values()):
-        return []
-    return [
-        (title, View(study, tasks, f"-{name}")) for (title, name), tasks in groups.items() if tasks
-    ]
+    if all(_cells(tasks) in (0, _cells(study.tasks)) for tasks in groups.values()):
+        return {}
+    return {
+        title: View(study, tasks, f"-{name}") for (title, name), tasks in groups.items() if tasks
+    }
+
+
+def _cells(tasks: list[Task]) -> int:
+    return sum(len(task.entries) for task in tasks)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
-from bench.reporting.choosing import PassedOver, choose, grouped
+from bench.reporting.choosing import PassedOver, choose, grouped, rows_of
 from bench.reporting.options import Normalize, Options
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
@@ -117,6 +117,12 @@ class Task:
             return None
         return Ruler(random, reference - random)
 
+    def narrowed(self, algos: set[str]) -> "Task":
+        """With only the entries that are stored under these names."""
+        entries = {label: e for label, e in self.entries.items() if e.result.algo in algos}
+        ranked = {label: e for label, e in self.ranked.items() if label in entries}
+        return replace(self, entries=entries, ranked=ranked)
+
     @cached_property
     def _range(self) -> Ruler | None:
         finals = [score for entry in self.ranked.values() for score in entry.finals.tolist()]
@@ -134,6 +140,13 @@ class Study:
     @property
     def entries(self) -> list[tuple[Task, Entry]]:
         return [(task, entry) for task in self.tasks for entry in task.entries.values()]
+
+    def tasks_of(self, suite: str) -> list[Task]:
+        """Without the rows that only other suites brought to them."""
+        tasks = [task for task in self.tasks if suite in task.suites]
+        runs = (run for task in tasks for entry in task.entries.values() for run in entry.runs)
+        algos = rows_of({suite}, (run.result for run in runs))
+        return [narrow for task in tasks if (narrow := task.narrowed(algos)).entries]
 
 
 def make_study(results: Sequence[Result], options: Options) -> Study:

@@ -6,6 +6,7 @@ from bench.reporting.blocks import Figure, Table, Text
 from bench.reporting.options import Options
 from bench.reporting.outline import outline
 from bench.reporting.study import make_study
+from bench.reporting.view import View
 from bench.store.folder import write_result
 from bench.store.result import Protocol, Result, Scale
 
@@ -54,7 +55,8 @@ class Said:
     """A report's blocks, with no figure drawn."""
 
     def __init__(self, *results, **options):
-        self.blocks = list(outline(make_study(results, Options(**options)), []))
+        study = make_study(results, Options(**options))
+        self.blocks = list(outline(View(study, study.tasks), []))
         self.texts = [block for block in self.blocks if isinstance(block, Text)]
         self.lead = self.texts[0].text
         self.text = " ".join(block.text for block in self.texts)

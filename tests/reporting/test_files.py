@@ -203,7 +203,7 @@ def test_an_algorithm_keeps_its_colour_in_every_suite():
         *(result(algo, "b", LOW, suites=["second"]) for algo in ("ppo", "sac")),
     )
     colours = set()
-    for name in ("curves-steps-first", "curves-steps-second", "profiles"):
+    for name in ("curves-steps-first", "curves-steps-second", "profiles-second"):
         legend = said.figures[name].draw().legends[0]
         entries = zip(legend.texts, legend.legend_handles, strict=True)
         colours |= {(text.get_text(), to_hex(line.get_color())) for text, line in entries}

@@ -87,7 +87,7 @@ def test_each_suite_gets_its_own_ranking():
     assert said.means("aggregate-discrete") == {"ppo": 0.9, "dqn": 0.14}
     assert said.means("aggregate-no_suite") == {"sac": 0.9, "ppo": 0.14}
     assert "improvement-no_suite" in said.tables
-    assert len(said.rows("aggregate")) == 2 * 4
+    assert [row["suite"] for row in said.rows("leaders")] == ["discrete", "Tasks in no suite"]
 
 
 def test_a_task_without_a_reference_counts_only_in_the_probability_of_improvement():
@@ -172,3 +172,28 @@ def test_a_quick_algorithm_stays_visible_beside_a_slow_one():
     for seconds, scale in (([0, 9, 18], "linear"), ([0, 500, 1000], "log")):
         said = Said(result("ppo", "a", HIGH), result("dqn", "a", LOW, seconds=seconds))
         assert said.figures["curves-seconds"].draw().axes[0].get_xscale() == scale
+
+
+SHARING_A_TASK = [
+    *(result(algo, env, HIGH, suites=["wide"]) for algo in ("a2c", "iqn", "npg") for env in "ab"),
+    *(result("ppo", env, LOW, suites=["wide", "long"]) for env in "ab"),
+    *(result("ppo", env, LOW, suites=["long"]) for env in "cd"),
+    *(result("dqn", env, HIGH, suites=["long"]) for env in "bcd"),
+    result("dqn", "a", LOW, suites=["long"]),
+]
+
+
+def test_suites_that_share_tasks_each_rank_their_own_algorithms_on_all_their_tasks():
+    said = Said(*SHARING_A_TASK)
+    assert said.means("aggregate-long") == {"dqn": 0.71, "ppo": 0.14}
+    assert said.means("aggregate-wide").keys() == {"a2c", "iqn", "npg", "ppo"}
+    assert Said(*SHARING_A_TASK, suites=["long"]).means() == {"dqn": 0.71, "ppo": 0.14}
+    assert Said(*SHARING_A_TASK, suites=["wide"], algos=["dqn"]).means() == {"dqn": 0.52}
+
+
+def test_suites_with_no_field_in_common_open_with_their_leaders():
+    said = Said(*SHARING_A_TASK, result("sac", "e", HIGH, suites=["other"]))
+    rows = {row["suite"]: (row["algos"], row["tasks"], row["lead"]) for row in said.rows("leaders")}
+    assert rows["long"][:2] == (2, 4) and rows["long"][2].startswith("dqn leads ppo")
+    assert rows["wide"] == (4, 2, "a2c, iqn and npg tie.")
+    assert "aggregate" not in said.tables and not said.warnings

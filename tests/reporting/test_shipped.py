@@ -1,6 +1,6 @@
 import pytest
 
-from bench.store.shipped import baselines_for
+from bench.reporting.baselines import baselines_for
 from tests.reporting.making import HIGH, LOW, Said, result, stored
 
 
@@ -45,3 +45,30 @@ def test_a_variant_comes_only_when_it_is_named(tmp_path):
     own = [result("mine", "a", HIGH)]
     assert "ppo[clip=0.1]" not in str(said(*own).means())
     assert "ppo[clip=0.1] (shipped)" in {row.algo for row in baselines_for(own, ["ppo[clip=0.1]"])}
+
+
+def test_a_row_that_was_shipped_for_some_of_the_tasks_does_not_shrink_the_ranking(tmp_path):
+    stored(tmp_path, [result("bc", "a", HIGH)])
+    report = said(result("mine", "a", HIGH), result("mine", "b", LOW))
+    assert {row["tasks"] for row in report.rows("aggregate")} == {2}
+    assert "bc (shipped)" not in report.means()
+    assert "bc (shipped)" in said(result("mine", "a", HIGH)).means()
+
+
+def test_a_built_in_task_gets_its_suites_rows_and_others_by_name(tmp_path):
+    stored(tmp_path, [result(algo, "lava", LOW) for algo in ("ppo", "iqn", "trpo")])
+
+    def added(named=(), **fields):
+        rows = baselines_for([result("mine", "lava", HIGH, **fields)], named)
+        return {row.algo.removesuffix(" (shipped)") for row in rows}
+
+    assert added() == {"ppo", "iqn"}
+    assert added(suites=["gridworld"]) == {"ppo"}
+    assert added(["trpo"]) == {"ppo", "iqn", "trpo"}
+
+
+def test_each_of_two_suites_gets_the_rows_that_were_shipped_for_it(tmp_path):
+    stored(tmp_path, [result("td3", "b", LOW)])
+    report = said(*(result("mine", env, HIGH, suites=[env * 2]) for env in "ab"))
+    assert "td3 (shipped)" in report.means("aggregate-bb")
+    assert len(report.means("aggregate-aa")) == 4

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bench.counts import format_count
-from bench.reporting.blocks import Block, Text
+from bench.reporting.blocks import Block, Text, plain_table
 from bench.reporting.choosing import OLDER_REVISION, grouped
 from bench.reporting.comparison import level
 from bench.reporting.study import Task
@@ -19,8 +19,19 @@ FAR_MORE_STEPS, FAR_MORE_EVALUATIONS = 10, 4
 """Tasks that differ by these factors suggest that a smoke run has got in among real ones."""
 
 
-def summary(view: View) -> Iterator[Block]:
-    yield from verdict(view)
+def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
+    yield Text("These suites compare different algorithms, so each is ranked alone.", "lead")
+    records = []
+    for title, view in suites.items():
+        if algos := view.comparison.algos:
+            counts = len(algos), len(view.comparison.rulers)
+            records.append((title.removeprefix("Suite: "), *counts, _lead(view)[0]))
+    header = {"suite": "Suite", "algos": "Algorithms", "tasks": "Tasks", "lead": "Lead"}
+    caption = "Who has the highest interquartile mean (IQM) score in each suite."
+    yield plain_table("leaders", caption, header, records)
+
+
+def caveats(view: View) -> Iterator[Block]:
     yield from (Text(text, "warning") for text in _casualties(view))
     if remarks := [*_imports(view), *_passed_over(view)]:
         yield Text(" ".join(remarks))

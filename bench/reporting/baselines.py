@@ -1,0 +1,60 @@
+"""Which shipped results stand beside a user's own in a report."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TypeAlias
+
+from bench.reporting.choosing import grouped
+from bench.store.result import Result
+from bench.store.shipped import MARK, shipped_results
+from bench.suites.reading import built_in_suites
+
+Arena: TypeAlias = tuple[str, str]
+"""A task, and a protocol on it."""
+
+
+def baselines_for(results: Sequence[Result], named: Collection[str] = ()) -> list[Result]:
+    """The shipped rows that a report of `results` lacks: marked, and without their times.
+
+    They are the suite's usual rows, and any others that are `named`.
+    """
+    own = [result for result in results if result.imported is None]
+    found = (result for env in sorted({r.env for r in own}) for result in shipped_results(env))
+    shipped = grouped(found, _arena)
+    trained = {arena: {r.algo for r in some} for arena, some in grouped(own, _arena).items()}
+    asked = {name.removesuffix(MARK) for name in named}
+    joins: dict[tuple[Arena, str], list[str]] = {}
+    for suite, arenas in _arenas_by_suite(own):
+        offered = {a: {result.algo for result in shipped[a]} for a in arenas if a in shipped}
+        # A task on which several shipped algorithms were trained, and no other, has its baselines.
+        wanting = [a for a in offered if len(trained[a]) == 1 or trained[a] - offered[a]]
+        if not wanting:
+            continue
+        # A row that missed one of the tasks would take that task out of the ranking.
+        everywhere = set.intersection(*(offered[arena] for arena in wanting))
+        welcome = asked | _usual(everywhere, suite, env=wanting[0][0])
+        lacking = {algo for a in wanting for algo in offered[a] - trained[a] if algo in welcome}
+        for row in ((arena, algo) for arena in wanting for algo in lacking):
+            joins.setdefault(row, []).extend([suite] if suite else [])
+    return [
+        r.model_copy(update={"algo": r.algo + MARK, "seconds": [], "phases": {}, "suites": suites})
+        for arena in sorted(shipped)
+        for r in shipped[arena]
+        if (suites := joins.get((arena, r.algo))) is not None
+    ]
+
+
+def _arena(result: Result) -> Arena:
+    return result.env, result.protocol.id
+
+
+def _arenas_by_suite(results: Sequence[Result]) -> Iterator[tuple[str, list[Arena]]]:
+    """What was run outside any suite comes under the empty name."""
+    for suite in sorted({suite for result in results for suite in result.suites or [""]}):
+        yield suite, sorted({_arena(r) for r in results if suite in (r.suites or [""])})
+
+
+def _usual(algos: set[str], suite: str, env: str) -> set[str]:
+    """Those that `run` trains there when it is given no --algo, less the variants."""
+    suites = built_in_suites()
+    home = suites.get(suite) or next((one for one in suites.values() if env in one.envs), None)
+    return {algo for algo in algos if "[" not in algo and (home is None or algo in home.algos)}
