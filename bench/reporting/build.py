@@ -72,7 +72,8 @@ def report(
     blocks = list(outline(whole, timings))
     # Programs can count on this table, even when nothing is ranked.
     files = _files([aggregate_table(whole), *blocks], brief)
-    _replace(target, files | {README: markdown_of(blocks), PAGE: html_of(blocks, files)})
+    pages = {README: markdown_of(blocks), PAGE: html_of(blocks, files, embed=not brief)}
+    _replace(target, files | pages)
     return target / PAGE
 
 

@@ -35,6 +35,7 @@ EDGE = 0.08
 _COLOURS = [sns.color_palette("colorblind").as_hex()[index] for index in (0, 1, 2, 4, 3, 9)]
 _DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (3, 1, 1, 1, 1, 1)]
 _MARKERS = "os^Dv*"
+DISTINCT_PENS = len(_COLOURS) * len(_DASHES)
 
 _STYLE = {
     "font.family": "DejaVu Sans",
@@ -58,7 +59,7 @@ _STYLE = {
 
 
 class Pen(NamedTuple):
-    """How one algorithm is drawn, in every figure."""
+    """How one algorithm is drawn."""
 
     colour: str
     dashes: tuple[float, ...] = ()

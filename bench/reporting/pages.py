@@ -1,4 +1,4 @@
-"""The same blocks as one self-contained HTML page, and as Markdown for a git host."""
+"""The same blocks as one HTML page, and as Markdown for a git host."""
 
 import base64
 import html
@@ -20,8 +20,8 @@ _MARKUP = re.compile(r"[\\`*_\[\]|#$~]|:(?=\w+:|//)|(?<=www)\.")
 _LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= )")
 
 
-def html_of(blocks: Sequence[Block], files: Mapping[str, bytes]) -> bytes:
-    """`files` holds each figure's PNG, under its path in the report."""
+def html_of(blocks: Sequence[Block], files: Mapping[str, bytes], embed: bool) -> bytes:
+    """`files` holds each figure's PNG, under its path. Without `embed`, the page links to them."""
     environment = Environment(
         loader=PackageLoader("bench.reporting", "page"),
         autoescape=True,
@@ -34,16 +34,17 @@ def html_of(blocks: Sequence[Block], files: Mapping[str, bytes]) -> bytes:
     page = environment.get_template("page.html").render(
         title=TITLE,
         blocks=[(type(block).__name__, block) for block in blocks],
-        image=lambda figure: _embedded(files[f"figures/{figure.name}.png"]),
+        image=lambda figure: _image(f"figures/{figure.name}.png", files, embed),
         sort_key=lambda cell: "" if math.isnan(cell.value) else f"{cell.value:.6g}",
     )
     return page.encode(errors="replace")
 
 
-def _embedded(png: bytes) -> tuple[str, int, int]:
-    """The image as text, and the size at which its lettering matches the page's."""
-    width, height = Image.open(io.BytesIO(png)).size
-    return base64.b64encode(png).decode(), width * 2 // 3, height * 2 // 3
+def _image(path: str, files: Mapping[str, bytes], embed: bool) -> tuple[str, int, int]:
+    """The image's address, and the size at which its lettering matches the page's."""
+    width, height = Image.open(io.BytesIO(files[path])).size
+    address = f"data:image/png;base64,{base64.b64encode(files[path]).decode()}" if embed else path
+    return address, width * 2 // 3, height * 2 // 3
 
 
 def markdown_of(blocks: Iterable[Block]) -> bytes:

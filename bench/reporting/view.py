@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bench.reporting.blocks import Cell
 from bench.reporting.comparison import Comparison
-from bench.reporting.drawing import Pen, pens_for
+from bench.reporting.drawing import DISTINCT_PENS, Pen, pens_for
 from bench.reporting.options import Options
 from bench.reporting.study import Entry, Study, Task
 from bench.store.result import RETURN
@@ -52,8 +52,10 @@ class View:
 
     @cached_property
     def pens(self) -> dict[str, Pen]:
-        grey = self.options.label("random")
-        pens = pens_for(self.study.algos, grey if grey in self.study.algos else grey + MARK)
+        """The same in the whole report, unless two algorithms would then have to share one."""
+        grey, everyone = self.options.label("random"), self.study.algos
+        among = everyone if len(everyone) <= DISTINCT_PENS else self.algos
+        pens = pens_for(among, grey if grey in everyone else grey + MARK)
         return {algo: pens[algo] for algo in self.algos}
 
     @cached_property

@@ -14,6 +14,9 @@ import bench
 from bench.cli.app import main
 from bench.reporting import build
 from bench.reporting.drawing import pens_for
+from bench.reporting.options import Options
+from bench.reporting.study import make_study
+from bench.reporting.view import View
 from bench.store.timings import Duration, Timing, Timings, write_timings
 from tests.helpers import ROOT
 from tests.reporting.making import HIGH, LOW, Said, failure, result, stored
@@ -76,6 +79,8 @@ def test_a_brief_report_has_the_same_tables_in_under_half_the_bytes(written, tmp
     assert contents(tmp_path / "tables") == contents(written / "report" / "tables")
     full, brief = (sum(map(len, contents(f).values())) for f in (written / "report", tmp_path))
     assert brief < full / 2
+    images = re.findall(r'<img src="([^"]+)"', (tmp_path / "index.html").read_text("utf-8"))
+    assert {tmp_path / image for image in images} == set(tmp_path.glob("figures/*.png"))
 
 
 def test_another_process_and_folder_give_the_same_bytes_without_torch(written, tmp_path):
@@ -214,3 +219,14 @@ def test_thirty_algorithms_all_look_different():
     pens = pens_for([str(index) for index in range(30)], grey="0").values()
     assert len({(pen.colour, pen.dashes) for pen in pens}) == 30
     assert len({(pen.colour, pen.marker) for pen in pens}) == 30
+
+
+@pytest.mark.parametrize("count", [8, 37])
+def test_a_suite_keeps_the_pens_of_the_report_unless_they_would_clash(count):
+    names = [f"{index:02}" for index in range(count)]
+    results = [result(name, "all", [1]) for name in names]
+    results += [result(name, "ends", [1]) for name in (names[0], names[-1])]
+    study = make_study(results, Options())
+    ends = View(study, [task for task in study.tasks if len(task.entries) == 2]).pens
+    assert len(set(ends.values())) == 2
+    assert (ends.items() <= View(study, study.tasks).pens.items()) == (count == 8)
