@@ -56,11 +56,11 @@ def choose(results: Sequence[Result], options: Options) -> tuple[list[Run], list
 def _named(results: Sequence[Result], options: Options) -> list[Result]:
     """The results that --suite, --env and --algo select."""
     algos, envs = {r.algo for r in results}, {r.env for r in results}
-    suites = {suite for result in results for suite in result.suites}
     for name in options.labels:
         if name not in algos | envs:
             raise unknown("algorithm or task", name, algos | envs, "in --label")
-    if wanted := {stored_name(suite, suites, "suite") for suite in options.suites}:
+    wanted = shown_suites(results, options)
+    if options.suites:
         envs = {result.env for result in results if wanted.intersection(result.suites)}
     if options.envs:
         envs &= {stored_name(env, {r.env for r in results}, "task") for env in options.envs}
@@ -68,12 +68,18 @@ def _named(results: Sequence[Result], options: Options) -> list[Result]:
         names = algos | {algo.removesuffix(MARK) for algo in algos}
         algos = {stored_name(algo, names, "algorithm") for algo in options.algos}
         algos |= {algo + MARK for algo in algos}
-    elif wanted:
+    elif options.suites:
         algos = rows_of(wanted, results)
     selected = [result for result in results if result.algo in algos and result.env in envs]
     if results and not selected:
         raise UsageError("no result matches --suite, --algo and --env at once")
     return selected
+
+
+def shown_suites(results: Iterable[Result], options: Options) -> set[str]:
+    """Those of --suite, or else all that the results have."""
+    suites = {suite for result in results for suite in result.suites}
+    return {stored_name(suite, suites, "suite") for suite in options.suites} or suites
 
 
 def rows_of(suites: set[str], results: Iterable[Result]) -> set[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
-from bench.reporting.choosing import PassedOver, choose, grouped, rows_of
+from bench.reporting.choosing import PassedOver, choose, grouped, rows_of, shown_suites
 from bench.reporting.options import Normalize, Options
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
@@ -153,9 +153,9 @@ def make_study(results: Sequence[Result], options: Options) -> Study:
     results = _skills_apart(results)
     runs, passed_over = choose(results, options)
     rows = _rows(runs, options)
-    suites = grouped(results, lambda result: result.env)
+    by_env, shown = grouped(results, lambda result: result.env), shown_suites(results, options)
     tasks = [
-        _task(of_task, rows, sorted({s for r in suites[env] for s in r.suites}), options)
+        _task(of_task, rows, sorted({s for r in by_env[env] for s in r.suites} & shown), options)
         for env, of_task in grouped(runs, lambda run: run.result.env).items()
     ]
     _require_distinct(((task.label, task.env) for task in tasks), "tasks")

@@ -191,6 +191,11 @@ def test_suites_that_share_tasks_each_rank_their_own_algorithms_on_all_their_tas
     assert Said(*SHARING_A_TASK, suites=["wide"], algos=["dqn"]).means() == {"dqn": 0.52}
 
 
+def test_a_chosen_suite_does_not_bring_the_others_that_share_its_tasks():
+    said = Said(*SHARING_A_TASK, suites=["long"])
+    assert "aggregate" in said.tables and "aggregate-wide" not in said.tables
+
+
 def test_suites_with_no_field_in_common_open_with_their_leaders():
     said = Said(*SHARING_A_TASK, result("sac", "e", HIGH, suites=["other"]))
     rows = {row["suite"]: (row["algos"], row["tasks"], row["lead"]) for row in said.rows("leaders")}
