@@ -22,12 +22,18 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 TRAIN_BASELINES := $(BIN)/python -m bench run --out results/baselines --no-report
+# One cohort size for all, so that suites which share a row also share its result.
+TRAIN_SUITE := $(TRAIN_BASELINES) --cohort-size 10 --suite
 
 baselines: $(VENV)/.installed-dev
 	$(BIN)/python -m bench time --out results/baselines
 	$(TRAIN_BASELINES) --suite bench/suites/published/published.toml
-	$(TRAIN_BASELINES) --suite discrete
-	$(TRAIN_BASELINES) --suite continuous
+	$(TRAIN_SUITE) discrete --algo '*' --seeds 10
+	$(TRAIN_SUITE) continuous --algo '*' --seeds 10
+	$(TRAIN_SUITE) gridworld --seeds 10
+	for suite in exploration skills arcade latent crafting selfplay imitation teaching; do \
+		$(TRAIN_SUITE) $$suite || exit; \
+	done
 
 baselines-report: $(VENV)/.installed
 	$(BIN)/python -m bench report results/baselines --brief
