@@ -72,7 +72,7 @@ def report(
     blocks = list(outline(whole, timings))
     # Programs can count on this table, even when nothing is ranked.
     files = _files([aggregate_table(whole), *blocks], brief)
-    pages = {README: markdown_of(blocks), PAGE: html_of(blocks, files, embed=not brief)}
+    pages = {README: markdown_of(blocks, files), PAGE: html_of(blocks, files, embed=not brief)}
     _replace(target, files | pages)
     return target / PAGE
 
@@ -94,7 +94,7 @@ def _files(blocks: Iterable[Block], brief: bool) -> dict[str, bytes]:
                 files[f"tables/{block.name}.csv"] = csv_of(block)
                 files[f"tables/{block.name}.tex"] = latex_of(block)
             elif isinstance(block, Figure):
-                for suffix, data in encoded(block.draw(), few_colours=brief).items():
+                for suffix, data in encoded(block.draw(), brief).items():
                     files[f"figures/{block.name}.{suffix}"] = data
     return files
 

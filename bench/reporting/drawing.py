@@ -96,14 +96,18 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def encoded(figure: Figure, few_colours: bool = False) -> dict[str, bytes]:
-    """The figure as PNG and as PDF, with no date in either."""
-    files = {}
-    for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
+def encoded(figure: Figure, brief: bool = False) -> dict[str, bytes]:
+    """The figure as PNG and as PDF, with no date in either. If `brief`, as a lighter PNG alone."""
+
+    def saved(suffix: str, **metadata: None) -> bytes:
         file = io.BytesIO()
         figure.savefig(file, format=suffix, dpi=DPI, metadata=metadata)
-        files[suffix] = file.getvalue()
-    return files | {"png": _with_palette(files["png"])} if few_colours else files
+        return file.getvalue()
+
+    png = saved("png", Software=None)
+    if brief:
+        return {"png": _with_palette(png)}
+    return {"png": png, "pdf": saved("pdf", CreationDate=None)}
 
 
 def _with_palette(png: bytes) -> bytes:

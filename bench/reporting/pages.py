@@ -6,7 +6,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
@@ -33,6 +33,7 @@ def html_of(blocks: Sequence[Block], files: Mapping[str, bytes], embed: bool) ->
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.get_template("page.html").render(
         title=TITLE,
+        files=files,
         blocks=[(type(block).__name__, block) for block in blocks],
         image=lambda figure: _image(f"figures/{figure.name}.png", files, embed),
         sort_key=lambda cell: "" if math.isnan(cell.value) else f"{cell.value:.6g}",
@@ -47,12 +48,12 @@ def _image(path: str, files: Mapping[str, bytes], embed: bool) -> tuple[str, int
     return address, width * 2 // 3, height * 2 // 3
 
 
-def markdown_of(blocks: Iterable[Block]) -> bytes:
-    parts = [f"# {TITLE}", *(part for block in blocks for part in _markdown(block))]
+def markdown_of(blocks: Iterable[Block], files: Container[str]) -> bytes:
+    parts = [f"# {TITLE}", *(part for block in blocks for part in _markdown(block, files))]
     return "\n\n".join(parts).encode() + b"\n"
 
 
-def _markdown(block: Block) -> Iterator[str]:
+def _markdown(block: Block, files: Container[str]) -> Iterator[str]:
     if isinstance(block, Heading):
         yield f"{'#' * block.level} {_escaped(block.text)}"
     elif isinstance(block, Text):
@@ -60,7 +61,8 @@ def _markdown(block: Block) -> Iterator[str]:
         yield forms[block.kind].format(_escaped(block.text))
     elif isinstance(block, Figure):
         yield f"![{block.name}](figures/{block.name}.png)"
-        yield f"{_escaped(block.caption)} ([PDF](figures/{block.name}.pdf))"
+        pdf = f"figures/{block.name}.pdf"
+        yield _escaped(block.caption) + (f" ([PDF]({pdf}))" if pdf in files else "")
     elif isinstance(block, Table):
         yield from _table(block)
     else:

@@ -40,7 +40,7 @@ def undrawn(monkeypatch):
     blank = io.BytesIO()
     Image.new("1", (3, 3)).save(blank, "png")
     monkeypatch.setattr(
-        build, "encoded", lambda figure, few_colours: {"png": blank.getvalue(), "pdf": b""}
+        build, "encoded", lambda figure, brief: {"png": blank.getvalue(), "pdf": b""}
     )
 
 
@@ -80,7 +80,10 @@ def test_a_brief_report_has_the_same_tables_in_under_half_the_bytes(written, tmp
     full, brief = (sum(map(len, contents(f).values())) for f in (written / "report", tmp_path))
     assert brief < full / 2
     images = re.findall(r'<img src="([^"]+)"', (tmp_path / "index.html").read_text("utf-8"))
-    assert {tmp_path / image for image in images} == set(tmp_path.glob("figures/*.png"))
+    assert {tmp_path / image for image in images} == set(tmp_path.glob("figures/*"))
+    assert not any(
+        b".pdf" in (tmp_path / page).read_bytes() for page in ("index.html", "README.md")
+    )
 
 
 def test_another_process_and_folder_give_the_same_bytes_without_torch(written, tmp_path):
