@@ -142,9 +142,11 @@ def test_fresh_seeds_are_new_for_each_revision_and_cannot_be_drawn_again(workers
     assert workers.seeds_of("ppo") == [start + i for start in (10**6, 1_010_000) for i in range(5)]
 
 
-def test_shipped_results_stand_in_but_give_no_cost(workers, compare, shipped):
+@pytest.mark.parametrize("cpu", ["Ours", "Theirs"])
+def test_shipped_results_stand_in_but_give_no_cost(workers, compare, shipped, cpu):
     workers.score = scoring(ppo=90, a2c=10)
     ship(workers, shipped, seeds=5, code="frozen")
+    workers.cpu = cpu
     (finding,) = compare().baselines
     assert (finding.verdict, finding.tasks[0].shipped, finding.cost_ratio) == ("better", True, None)
     assert workers.seeds_of("a2c") == []
