@@ -34,7 +34,7 @@ baselines: $(VENV)/.installed-dev
 	for suite in exploration skills arcade latent crafting selfplay imitation teaching; do \
 		$(TRAIN_SUITE) $$suite || exit; \
 	done
-	$(TRAIN_BASELINES) --suite minigrid --env MiniGrid-Empty-5x5-v0 --seeds 5 --cohort-size 5
+	$(TRAIN_BASELINES) --suite minigrid --seeds 5 --cohort-size 5
 
 baselines-report: $(VENV)/.installed
 	$(BIN)/python -m bench report results/baselines --brief
