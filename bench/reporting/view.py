@@ -52,10 +52,13 @@ class View:
 
     @cached_property
     def pens(self) -> dict[str, Pen]:
-        """The same in the whole report, unless two algorithms would then have to share one."""
-        grey, everyone = self.options.label("random"), self.study.algos
-        among = everyone if len(everyone) <= DISTINCT_PENS else self.algos
-        pens = pens_for(among, grey if grey in everyone else grey + MARK)
+        """The same in the whole report. If pens run out, the rarest rows borrow absent ones'."""
+        random, everyone = self.options.label("random"), self.study.algos
+        grey = random if random in everyone else random + MARK
+        owners = [algo for algo in everyone if algo != grey][:DISTINCT_PENS]
+        borrowers = (algo for algo in self.algos if algo != grey and algo not in owners)
+        holders = [algo if algo in self.algos else next(borrowers, algo) for algo in owners]
+        pens = pens_for([*holders, *borrowers], grey)
         return {algo: pens[algo] for algo in self.algos}
 
     @cached_property

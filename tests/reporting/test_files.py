@@ -218,6 +218,16 @@ def test_an_algorithm_keeps_its_colour_in_every_suite():
     assert len(colours) == len({colour for _, colour in colours}) == 3
 
 
+def test_when_pens_run_out_the_common_rows_keep_theirs_and_no_suite_repeats_one():
+    finals = {"a": {"ppo": HIGH, "dqn": LOW}, "b": {"ppo": LOW, "dqn": HIGH}}
+    results = [result(algo, env, f) for env, rows in finals.items() for algo, f in rows.items()]
+    results += [result(f"{env}{index}", env, LOW) for env in finals for index in range(25)]
+    study = make_study(results, Options())
+    first, second = (View(study, [task]).pens for task in study.tasks)
+    assert (first["ppo"], first["dqn"]) == (second["ppo"], second["dqn"])
+    assert len(set(first.values())) == len(set(second.values())) == 27
+
+
 def test_thirty_algorithms_all_look_different():
     pens = pens_for([str(index) for index in range(30)], grey="0").values()
     assert len({(pen.colour, pen.dashes) for pen in pens}) == 30
@@ -225,11 +235,11 @@ def test_thirty_algorithms_all_look_different():
 
 
 @pytest.mark.parametrize("count", [8, 37])
-def test_a_suite_keeps_the_pens_of_the_report_unless_they_would_clash(count):
+def test_a_suite_keeps_the_pens_of_the_report(count):
     names = [f"{index:02}" for index in range(count)]
     results = [result(name, "all", [1]) for name in names]
     results += [result(name, "ends", [1]) for name in (names[0], names[-1])]
     study = make_study(results, Options())
     ends = View(study, [task for task in study.tasks if len(task.entries) == 2]).pens
     assert len(set(ends.values())) == 2
-    assert (ends.items() <= View(study, study.tasks).pens.items()) == (count == 8)
+    assert ends.items() <= View(study, study.tasks).pens.items()
