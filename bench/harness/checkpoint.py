@@ -69,6 +69,8 @@ class _GlobalGenerators(Stateful):
     def __init__(self) -> None:
         self.python, self.torch = random.getstate(), torch.default_generator
         self.numpy: Any = np.random.get_state(legacy=False)
+        if torch.cuda.is_initialized():
+            self.card = torch.cuda.default_generators[torch.cuda.current_device()]
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
