@@ -35,6 +35,7 @@ baselines: $(VENV)/.installed-dev
 		$(TRAIN_SUITE) $$suite || exit; \
 	done
 	$(TRAIN_BASELINES) --suite minigrid --seeds 5 --cohort-size 5
+	$(TRAIN_BASELINES) --suite mujoco --seeds 5 --cohort-size 5
 
 baselines-report: $(VENV)/.installed
 	$(BIN)/python -m bench report results/baselines --brief
