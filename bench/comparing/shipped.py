@@ -20,11 +20,9 @@ class Shipped:
         Once they run out, they can be pooled with new ones only if they are of the same revision.
         """
         found = shipped_results(heading.env, heading.algo) if heading.algo in self._labels else []
-        # A processor of the same name does not make it the same machine.
-        untimed = [result.model_copy(update={"seconds": [], "phases": {}}) for result in found]
         runs = {
             run.seed: run
-            for run in current_runs(untimed)
+            for run in current_runs(found)
             if run.status != "failed" and pair_of(run.result) == pair_of(heading)
         }
         is_same = all(run.result.revision == heading.revision for run in runs.values())

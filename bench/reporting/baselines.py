@@ -36,7 +36,7 @@ def baselines_for(results: Sequence[Result], named: Collection[str] = ()) -> lis
         for row in ((arena, algo) for arena in wanting for algo in lacking):
             joins.setdefault(row, []).extend([suite] if suite else [])
     return [
-        r.model_copy(update={"algo": r.algo + MARK, "seconds": [], "phases": {}, "suites": suites})
+        r.model_copy(update={"algo": r.algo + MARK, "suites": suites})
         for arena in sorted(shipped)
         for r in shipped[arena]
         if (suites := joins.get((arena, r.algo))) is not None

@@ -17,7 +17,11 @@ def shipped_folder() -> Path | None:
 
 
 def shipped_results(env: str, algo: str | None = None) -> list[Result]:
-    """Those on one task. Reading them all would take a second."""
+    """Those on one task. Reading them all would take a second.
+
+    They come without their times: a processor of the same name does not make it the same machine.
+    """
     if (folder := shipped_folder()) is None:
         return []
-    return list(read_folder(folder / slug(env) / (slug(algo) if algo else "")).values())
+    found = read_folder(folder / slug(env) / (slug(algo) if algo else "")).values()
+    return [result.model_copy(update={"seconds": [], "phases": {}}) for result in found]
