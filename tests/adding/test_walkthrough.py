@@ -3,10 +3,13 @@
 import re
 import shlex
 
+import pytest
+
 from bench.cli.app import main
 from tests.helpers import ROOT
 
 
+@pytest.mark.drill
 def test_the_guide_leads_from_new_to_a_verdict_and_a_policy(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -61,6 +61,7 @@ def project(tmp_path_factory):
     return folder
 
 
+@pytest.mark.drill
 def test_an_edit_to_a_projects_own_package_is_noticed(project, tmp_path):
     shutil.copytree(project, tmp_path / "copy")
     (tmp_path / "copy/algos/base.py").write_text("class Base: edited = True")
@@ -68,6 +69,7 @@ def test_an_edit_to_a_projects_own_package_is_noticed(project, tmp_path):
     assert "Cohorts to train: 4" in done.stdout, done.stderr
 
 
+@pytest.mark.drill
 def test_two_shards_copied_together_are_one_run(project, tmp_path):
     for shard in (1, 2):
         out = tmp_path / str(shard)
@@ -80,6 +82,7 @@ def test_two_shards_copied_together_are_one_run(project, tmp_path):
     assert stored_scores(tmp_path / "2") == stored_scores(project / "local")
 
 
+@pytest.mark.drill
 def test_a_cluster_that_loses_a_worker_gives_the_scores_of_a_local_run(
     project, start, tmp_path, monkeypatch
 ):

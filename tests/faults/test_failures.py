@@ -54,6 +54,7 @@ def stored(folder, seeds=(0,), code="new", age=0, steps=10, algo="ppo", error=No
     return folder / result.path
 
 
+@pytest.mark.drill
 def test_a_hang_and_a_death_are_recorded_and_tried_again(tmp_path):
     (tmp_path / "trouble.py").write_text(TROUBLE)
     (tmp_path / "broken").touch()

@@ -102,6 +102,7 @@ def test_a_run_that_is_stopped_killed_and_damaged_ends_with_the_same_bits(
     ]
 
 
+@pytest.mark.drill
 def test_two_runs_on_one_folder_share_the_work(start, tmp_path, unbroken):
     runs = [start(*command(tmp_path / "out"), "--tensorboard") for _ in range(2)]
     assert [run.wait() for run in runs] == [0, 0]

@@ -39,6 +39,7 @@ def test_an_edit_counts_if_it_changes_code_that_is_imported(project, file, addit
     assert (fingerprint(project) != before) == counts
 
 
+@pytest.mark.drill
 def test_an_edit_to_a_checkout_retrains_what_it_touches(tmp_path):
     for package in ("bench", "envs", "algos"):
         shutil.copytree(ROOT / package, tmp_path / package)
