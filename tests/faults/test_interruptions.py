@@ -60,6 +60,7 @@ def unbroken(tmp_path_factory):
     return bits(folder)
 
 
+@pytest.mark.drill
 def test_a_run_that_is_stopped_killed_and_damaged_ends_with_the_same_bits(
     start, tmp_path, unbroken
 ):
