@@ -100,18 +100,20 @@ def make_plan(request: Request) -> Plan:
     if len({arenas[min(aims)].found.task.name for arenas in tasks}) < len(tasks):
         raise UsageError("two tasks have the same name. Name them apart in a suite file")
     jobs: list[Job] = []
-    misfits: list[str] = []
+    left_out: dict[tuple[str, str], list[str]] = {}
     for arenas in tasks:
         for entrant in entrants:
             arena = arenas[entrant.algorithm.agent.seeks]
             if reason := _misfit(entrant, arena, request):
-                misfits.append(
-                    f"{entrant.label} cannot run on {arena.found.task.name}: it {reason}"
-                )
+                left_out.setdefault((entrant.label, reason), []).append(arena.found.task.name)
             else:
                 suites = [suite.name] if suite and arena.layers.env in suite.envs else []
                 jobs += _jobs(entrant, arena, request, suites, snapshot)
 
+    misfits = [
+        f"{label} cannot run on {', '.join(names)}: it {reason}"
+        for (label, reason), names in left_out.items()
+    ]
     placed = {job.heading.algo for job in jobs}
     are_named = request.algos and EVERY_ALGORITHM not in request.algos
     for entrant in entrants:

@@ -24,6 +24,13 @@ def test_a_star_leaves_out_the_algorithms_that_fit_no_task():
     assert {"ppo", "sac"} <= algos and "dqn" not in algos
 
 
+def test_tasks_that_are_left_out_for_one_reason_share_a_line():
+    plan = make_plan(Request(algos=["sac"], envs=["cartpole", "pendulum", "acrobot"]))
+    assert plan.misfits == [
+        "sac cannot run on cartpole, acrobot: it needs continuous actions with bounds"
+    ]
+
+
 def test_a_task_has_the_same_terms_and_settings_whichever_command_asks():
     in_suite = {(h.algo, h.env): h.series for h in headings(suite="discrete")}
     for alone in headings(algos=["ppo", "qrdqn"], envs=["lava", "acrobot"]):
