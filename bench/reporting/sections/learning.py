@@ -26,7 +26,7 @@ def curves(view: View) -> Iterator[Block]:
     about = f"Mean {raw_name(view.tasks)} over seeds, with 95% bands"
     notes = ""
     if any(_levels(task) for task in view.tasks):
-        notes = " Dotted rules mark the random policy and the reference."
+        notes = " Dotted rules mark the random policy, and the reference if there is one."
     if any(entry.result.imported for _, entry in view.entries):
         notes += " Imported runs are drawn over the range that all of their seeds cover."
     yield from _curves(view, "curves-steps", f"{about}, by environment steps.{notes}", None)
