@@ -36,9 +36,7 @@ baselines: $(VENV)/.installed-dev
 	done
 	$(TRAIN_BASELINES) --suite minigrid --seeds 5 --cohort-size 5
 	$(TRAIN_BASELINES) --suite mujoco --seeds 5 --cohort-size 5
-	$(TRAIN_BASELINES) --suite minatar --seeds 5 --cohort-size 5 \
-		--algo random --algo ppo --algo pqn \
-		--env MinAtar/Asterix-v1 --env MinAtar/Breakout-v1 --env MinAtar/SpaceInvaders-v1
+	$(TRAIN_BASELINES) --suite minatar --seeds 5 --cohort-size 5 --algo random --algo ppo --algo pqn
 
 baselines-report: $(VENV)/.installed
 	$(BIN)/python -m bench report results/baselines --brief
