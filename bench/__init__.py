@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bench import _shadowing
+from bench.columns import tolerate_any_encoding
 from bench.errors import UsageError as UsageError
 
 if TYPE_CHECKING:  # Editors and type checkers cannot follow `_HOMES`.
@@ -55,6 +56,7 @@ _shadowing.install()
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    tolerate_any_encoding()  # Most of them print.
     return getattr(import_module(_HOMES[name]), name)
 
 

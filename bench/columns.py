@@ -1,6 +1,14 @@
-"""Tables for a terminal."""
+"""Text for a terminal."""
 
+import io
+import sys
 from collections.abc import Sequence
+
+
+def tolerate_any_encoding() -> None:
+    """Escape what standard output cannot encode, as standard error does by itself."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

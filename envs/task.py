@@ -54,8 +54,10 @@ class Task:
     measure: Measure | None = None
     """Replaces the mean return as the score."""
     random_episodes: int = 1000
-    """How many episodes the random policy's score is measured on."""
+    """How many episodes the random policy's score is measured on, within `random_steps`."""
     self_play: Callable[[int], BatchEnv] | None = None
     """Takes the place of `train`, for an agent that plays every seat."""
     demonstrations: Callable[[int], BatchEnv] | None = None
     """Takes the place of `train`, for an agent whose steps an expert drives."""
+    random_steps: int = 1_000_000
+    """The most steps that the random policy's episodes take in all, beyond the first episode."""

@@ -23,12 +23,12 @@ from envs.task import Task
 ROOT = Path(__file__).parents[1]
 
 
-def bench_command(*arguments, cwd=ROOT, root=ROOT, **options):
+def bench_command(*arguments, cwd=ROOT, root=ROOT, environment=(), **options):
     """Run `python -m bench` from the packages in `root`, in a process of its own."""
     return subprocess.run(
         [sys.executable, "-m", "bench", *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(root)},
+        env=os.environ | {"PYTHONPATH": str(root)} | dict(environment),
         capture_output=True,
         text=True,
         timeout=600,

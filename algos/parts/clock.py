@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import ParamSpec, TypeVar
 
 import torch
+from numba.core import event
 
 from algos.parts.state import Stateful
 
@@ -51,13 +52,37 @@ class Clock(Stateful):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Be the clock that `timed` functions report to."""
-        token = _running.set(self)
+        """Be the clock that `timed` functions report to. It stands still while numba compiles."""
+        token, paused = _running.set(self), list[str | None]()
         try:
-            yield
+            with on_compilation(
+                lambda: paused.append(self.switch(None)), lambda: self.switch(paused.pop())
+            ):
+                yield
         finally:
             self.switch(None)
             _running.reset(token)
+
+
+@contextmanager
+def on_compilation(start: Callable[[], object], end: Callable[[], object]) -> Iterator[None]:
+    """Call these around each time that numba compiles a function, or loads one from its cache."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                start()
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                end()
+
+    with event.install_listener("numba:compiler_lock", Listener()):
+        yield
 
 
 def timed(phase: str) -> Callable[[Callable[Params, Returned]], Callable[Params, Returned]]:

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from bench.cli import commands
+from bench.columns import tolerate_any_encoding
 from bench.errors import UsageError
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
@@ -27,6 +28,7 @@ for module in pkgutil.iter_modules(commands.__path__):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    tolerate_any_encoding()
     logging.basicConfig(format="warning: %(message)s")
     try:
         status = app(

@@ -35,7 +35,11 @@ Envs: TypeAlias = Annotated[
 Preset: TypeAlias = Annotated[
     str, Option("--preset", metavar="smoke|standard|full", help="How much to train.")
 ]
-Seeds: TypeAlias = Annotated[int | None, Option("--seeds", metavar="N", help="Seeds 0 to N-1.")]
+Seeds: TypeAlias = Annotated[int | None, Option("--seeds", metavar="N", help="How many seeds.")]
+FirstSeed: TypeAlias = Annotated[
+    int,
+    Option("--first-seed", metavar="N", help="Count seeds from N. For design work, use 1000."),
+]
 Steps: TypeAlias = Annotated[
     str | None,
     Option("--steps", metavar="N", help="Environment steps for each seed, like 100k or 1e6."),

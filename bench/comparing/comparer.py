@@ -12,6 +12,7 @@ from bench.comparing.telling import text_of
 from bench.errors import UsageError
 from bench.harness.dispatch import CHECKPOINT_SECONDS
 from bench.harness.facilities import Facilities
+from bench.harness.limits import checked_first_seed
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
 
@@ -33,6 +34,7 @@ def compare(
     envs: str | Sequence[str] = (),
     preset: str = "standard",
     seeds: int | None = None,
+    first_seed: int = 0,
     steps: int | str | None = None,
     settings: Mapping[str, Any] | None = None,
     sweeps: Mapping[str, Sequence[Any]] | None = None,
@@ -59,12 +61,13 @@ def compare(
         raise UsageError("compare needs a baseline, like --against ppo")
     if not 0 <= margin < math.inf:
         raise UsageError(f"--margin is a normalised score of 0 or more, like 0.05: got {margin:g}")
+    if fresh and first_seed:
+        raise UsageError("--fresh chooses its own seeds: drop --first-seed")
     facilities = Facilities(
         Path(out), jobs, cluster, time_limit, checkpoint_every, tensorboard, quiet
     )
     with closing(facilities):
-        if not (debug or dry_run):
-            facilities.warm_up()
+        facilities.warm_up()
         # Imported only now, so that the worker loads torch while this process does.
         from bench.comparing.contest import Contest
         from bench.harness.plan import Request
@@ -74,14 +77,15 @@ def compare(
         request = Request(
             suite, algos, as_list(envs), preset, seeds, steps,
             by_algorithm(settings), by_algorithm(sweeps), cohort_size, device, cluster is not None,
+            checked_first_seed(first_seed),
         )  # fmt: skip
         contest = Contest(
-            request, Path(out), margin=margin, max_seeds=max_seeds, fresh=fresh, shipped=shipped
+            request, facilities, margin=margin, max_seeds=max_seeds, fresh=fresh, shipped=shipped
         )
         for misfit in contest.plan.misfits:
             facilities.say(f"Left out: {misfit}")
         if dry_run:
-            first_round = contest.missing(contest.looks[0]).jobs
+            first_round = contest.missing(contest.looks[0])
             facilities.show(first_round, f"The first of at most {len(contest.looks)} rounds:")
             return contest.outcome()
         train = _debugged if debug else lambda plan: facilities.fulfil(plan)[0]

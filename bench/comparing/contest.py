@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from bench.comparing.duel import Duel
 from bench.comparing.fairness import revisions_tried, unequal_tuning
@@ -12,15 +11,18 @@ from bench.comparing.scoring import require_one_measure
 from bench.comparing.shipped import Shipped
 from bench.comparing.telling import interval_of
 from bench.errors import UsageError
+from bench.harness.baselines import check_baselines
 from bench.harness.entrants import Entrant, enter
+from bench.harness.facilities import Facilities
 from bench.harness.job import Job
-from bench.harness.plan import Plan, Request, make_plan, suite_and_envs
+from bench.harness.plan import Plan, Request, make_plan
 from bench.reporting.choosing import grouped
+from bench.reporting.wording import listed
 from bench.stats.sequential import Design
 from bench.store.folder import read_folder
 from bench.store.result import Heading, Result
 from bench.store.selection import Run
-from bench.suites.reading import is_built_in
+from bench.store.shipped import OF_TASK
 
 
 class Contest:
@@ -29,27 +31,32 @@ class Contest:
     def __init__(
         self,
         request: Request,
-        out: Path,
+        facilities: Facilities,
         *,
         margin: float,
         max_seeds: int | None,
         fresh: bool,
         shipped: bool,
     ) -> None:
-        self._out, self._margin = out, margin
+        self._out, self._margin = facilities.out, margin
         self._algo, rivals = _entrants(request)
         self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
-        first_round = [job.heading for job in make_plan(request).jobs]
+        first_plan = make_plan(request, facilities.guard)
+        first_round = [job.heading for job in first_plan.jobs]
         require_one_measure(first_round)
         self.looks = looks_of(first_round, request.seeds, max_seeds)
-        self._first = fresh_start(first_round, read_folder(out).values()) if fresh else 0
+        self._first = request.first_seed
+        if fresh:
+            wanted = [job.heading for job in facilities.identified(first_plan).jobs]
+            self._first = fresh_start(wanted, read_folder(self._out).values())
         # One plan for all rounds, so that an edit on the way changes none of them.
-        self.plan = make_plan(replace(request, seeds=self.looks[-1], first_seed=self._first))
+        plan = make_plan(replace(request, seeds=self.looks[-1], first_seed=self._first))
+        labels = {r.label for r in rivals if r is not self._algo and shipped and not fresh}
+        self.plan = check_baselines(facilities.identified(plan), facilities, labels)
         self._jobs = grouped(self.plan.jobs, lambda job: (job.heading.algo, job.heading.env))
         design = Design(self.looks, len(rivals))
         self._duels = [Duel(r.label, self._shared_envs(r.label), design, margin) for r in rivals]
-        unchanged = (r for r in rivals if r is not self._algo and not _is_changed(r, request))
-        self._shipped = Shipped({rival.label for rival in unchanged if shipped and not fresh})
+        self._shipped = Shipped(labels)
         self._trained: dict[Job, Result] = {}
 
     def missing(self, look: int) -> Plan:
@@ -94,7 +101,10 @@ class Contest:
             first_seed=self._first,
             max_seeds=self.looks[-1],
             revisions=revisions_tried(self._algo.algorithm.name, envs, seeds, stored),
-            baselines=[duel.finding(self._shipped_envs(duel)) for duel in duels],
+            baselines=[
+                duel.finding(self._shipped_envs(duel), self._outdated(duel)) for duel in duels
+            ],
+            mixed_revisions=[text for duel in duels for text in self._mixed_revisions(duel)],
             warnings=[text for duel in duels for text in unequal_tuning(self._headings(duel))],
             failures=list(failures),
         )
@@ -142,6 +152,21 @@ class Contest:
         firsts = (self._jobs[duel.baseline, env][0].heading for env in duel.envs)
         return [heading.env for heading in firsts if self._shipped.runs_for(heading, seeds)]
 
+    def _outdated(self, duel: Duel) -> dict[str, str]:
+        """Why the baseline's shipped results do not hold, by task."""
+        firsts = (self._jobs[duel.baseline, env][0].heading for env in duel.envs)
+        return {each.env: why for each in firsts if (why := self._shipped.why_outdated(each))}
+
+    def _mixed_revisions(self, duel: Duel) -> Iterator[str]:
+        shipped = self._shipped_envs(duel)
+        revised = [env for env, why in self._outdated(duel).items() if not why.startswith(OF_TASK)]
+        if shipped and revised:
+            yield (
+                f"This verdict spans two revisions of {duel.baseline}: the shipped one on "
+                f"{listed(shipped)}, and the one here on {listed(revised)}. --no-shipped trains "
+                "the one here on every task."
+            )
+
     def _headings(self, duel: Duel) -> Iterator[tuple[Heading, Heading]]:
         """Of both on each task, if both have something to tune."""
         shipped = self._shipped_envs(duel)
@@ -160,10 +185,3 @@ def _entrants(request: Request) -> tuple[Entrant, list[Entrant]]:
             "To choose among settings, use `tune`"
         )
     return first, rivals or [first]
-
-
-def _is_changed(entrant: Entrant, request: Request) -> bool:
-    """Whether the user has said anything of its settings."""
-    suite, _ = suite_and_envs(request)
-    tables = [] if suite is None or is_built_in(suite) else suite.settings_tables
-    return any(map(entrant.settings_in, [*tables, request.settings]))

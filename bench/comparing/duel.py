@@ -8,6 +8,8 @@ import numpy as np
 from bench.comparing.fairness import differences
 from bench.comparing.findings import Finding, TaskFinding
 from bench.comparing.scoring import Pairing, are_twins
+from bench.reporting.choosing import grouped
+from bench.reporting.summary import notes_of
 from bench.reporting.wording import counted, listed
 from bench.stats.bootstrap import Estimate
 from bench.stats.sequential import Design, Evidence, Verdict, verdict_of
@@ -42,7 +44,7 @@ class Duel:
         self.pairings = {e: Pairing(ours[e], theirs[e], self.design.looks) for e in self.envs}
         self.estimate = self._estimate(list(self.pairings.values()))
 
-    def finding(self, shipped: Sequence[str]) -> Finding:
+    def finding(self, shipped: Sequence[str], outdated: Mapping[str, str]) -> Finding:
         """`shipped` names the tasks on which the baseline's runs came with Cohort."""
         effect, low, high = self.estimate
         return Finding(
@@ -56,7 +58,7 @@ class Duel:
             cost_ratio=_cost_ratio(list(self.pairings.values())),
             tasks=[self._on(env, env in shipped) for env in self.envs],
             differences=differences(self.pairings),
-            notes=list(self._notes(shipped)),
+            notes=[*self._notes(shipped), *self._outdated_notes(outdated), *self._stored_notes()],
         )
 
     def _estimate(self, pairings: Sequence[Pairing]) -> Estimate:
@@ -79,6 +81,17 @@ class Duel:
             shipped=shipped,
         )
 
+    def _outdated_notes(self, outdated: Mapping[str, str]) -> Iterator[str]:
+        for reason, envs in grouped(outdated, outdated.__getitem__).items():
+            yield (
+                f"The shipped results of {self.baseline} on {listed(envs)} no longer hold, since "
+                f"{reason}. It was trained here."
+            )
+
+    def _stored_notes(self) -> list[str]:
+        sides = (side for p in self.pairings.values() for side in (p.ours, p.theirs))
+        return notes_of(run for side in sides for run in side.runs)
+
     def _notes(self, shipped: Sequence[str]) -> Iterator[str]:
         pairings = self.pairings.values()
         if are_twins(pairings):
@@ -96,7 +109,7 @@ class Duel:
             )
         if untimed := [p.task.env for p in pairings if p.seconds is None]:
             hint = " --no-shipped trains the baseline here." if shipped else ""
-            yield f"No cost on {listed(untimed)}: the two were not timed on one machine.{hint}"
+            yield f"No cost on {listed(untimed)}: the two were not trained on one machine.{hint}"
         if unscaled := [p.task.env for p in pairings if p.task.ruler("reference") is None]:
             yield (
                 f"Without a reference on {listed(unscaled)}, 1 stands for the range of the first "

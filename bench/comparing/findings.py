@@ -61,6 +61,8 @@ class Comparison(BaseModel, frozen=True):
     revisions: int = 0
     """How many revisions and variants of the algorithm the folder holds on these seeds."""
     baselines: list[Finding] = []
+    mixed_revisions: list[str] = []
+    """Says where a baseline is of one revision on some tasks, and of another on the rest."""
     warnings: list[str] = []
     failures: list[str] = []
     report: Path | None = None

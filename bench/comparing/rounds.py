@@ -18,7 +18,8 @@ def looks_of(
 ) -> tuple[int, ...]:
     """The count of seeds after each round. Rounds are whole cohorts, so none is trained twice."""
     cohort = math.lcm(*(heading.cohort_size for heading in first_round))
-    size = cohort * math.ceil(max(heading.seeds[-1] + 1 for heading in first_round) / cohort)
+    count = len({seed for heading in first_round for seed in heading.seeds})
+    size = cohort * math.ceil(count / cohort)
     limit = ROUNDS * size if max_seeds is None else parse_count(max_seeds, "--max-seeds")
     if seeds is not None and limit < seeds:
         raise UsageError(f"--max-seeds {limit} is less than one round of --seeds {seeds}")

@@ -3,7 +3,7 @@
 import json
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from bench.comparing.findings import Comparison, Difference, Finding
 from bench.reporting.wording import counted, listed, number, printable
@@ -19,7 +19,10 @@ PHRASES = {
 
 def text_of(comparison: Comparison) -> str:
     """It ends with the verdict, where a terminal leaves it in sight."""
-    parts = [_details(comparison.algo, finding) for finding in comparison.baselines]
+    parts: list[Iterable[str]] = [
+        [*_wrapped(f"warning: {text}"), ""] for text in comparison.mixed_revisions
+    ]
+    parts += [_details(comparison.algo, finding) for finding in comparison.baselines]
     return "".join(f"\n{line}" for part in [*parts, _conclusion(comparison)] for line in part)
 
 
@@ -29,9 +32,12 @@ def interval_of(effect: float, low: float, high: float) -> str:
 
 
 def _details(algo: str, finding: Finding) -> Iterator[str]:
-    rows = [("Mean score", algo, finding.baseline, "normalised difference", "cost")]
+    rows: list[tuple[str, ...]] = [
+        ("Mean score", algo, finding.baseline, "normalised difference", "cost")
+    ]
     for task in finding.tasks:
-        scores = number(task.score), number(task.baseline_score)
+        # With the minus sign that every encoding has.
+        scores = (number(each).replace("−", "-") for each in (task.score, task.baseline_score))
         effect = interval_of(task.effect, task.low, task.high)
         rows.append((task.env, *scores, effect, _times(task.cost_ratio)))
     yield from _aligned(rows)
@@ -64,7 +70,7 @@ def _settings(algo: str, finding: Finding) -> Iterator[str]:
 
 
 def _conclusion(comparison: Comparison) -> Iterator[str]:
-    for warning in comparison.warnings:
+    for warning in (*comparison.mixed_revisions, *comparison.warnings):
         yield from _wrapped(f"warning: {warning}")
     if comparison.revisions > 1:
         yield from _wrapped(

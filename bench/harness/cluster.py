@@ -11,7 +11,16 @@ from typing import Any
 
 from bench.errors import UsageError, one_line
 from bench.harness.job import Job
-from bench.harness.messages import Assignment, Ending, Failed, Finished, News, Progress, Setup
+from bench.harness.messages import (
+    Assignment,
+    Ending,
+    Failed,
+    Finished,
+    News,
+    Progress,
+    RandomScore,
+    Setup,
+)
 from bench.harness.parcel import Parcel, pack
 from bench.harness.pool import Pool
 from bench.harness.provenance import commit, versions
@@ -74,7 +83,7 @@ class Cluster:
             return
         if key in self._jobs:
             job, future = self._jobs[key] if news is not None else self._jobs.pop(key)
-            yield job, news if news is not None else _ending(future)
+            yield job, news if news is not None else _ending(job, future)
 
     def stop(self) -> None:
         self._client.cancel([future for _, future in self._jobs.values()])
@@ -85,8 +94,11 @@ class Cluster:
             self._client.close()
 
     def _overhear(self, event: tuple[float, Any]) -> None:
-        key, steps, curves = event[1]
-        self._inbox.put((key, Progress(steps, dict(curves) if curves else None)))
+        match event[1]:
+            case key, steps, curves, share:
+                self._inbox.put((key, Progress(steps, dict(curves) if curves else None, share)))
+            case key, share, score:
+                self._inbox.put((key, RandomScore(share, score)))
 
     def _require_same_versions(self) -> None:
         for worker, theirs in self._client.run(versions, on_error="return").items():
@@ -133,18 +145,23 @@ class _Errand:
                 for _, news in pool.news(1.0):
                     if isinstance(news, Progress):
                         curves = list((news.curves or {}).items())
-                        worker.log_event(self.topic, (self.key, news.steps, curves))
+                        worker.log_event(self.topic, (self.key, news.steps, curves, news.share))
+                    elif isinstance(news, RandomScore):
+                        worker.log_event(self.topic, (self.key, *news))
                     elif isinstance(news, Ending):
                         return news
         return Failed("it was cancelled")
 
 
-def _ending(future: Any) -> Ending:
+def _ending(job: Job, future: Any) -> Ending:
     try:
         ending: Ending = future.result()
     except Exception as error:
         return Failed(f"the cluster lost it: {one_line(error).partition(':')[0]}", one_line(error))
     if isinstance(ending, Finished):  # The code came from here, so the commit is ours.
         provenance = ending.result.provenance | {"commit": commit()}
-        return ending._replace(result=ending.result.model_copy(update={"provenance": provenance}))
+        # The names of files that were read over there would mean nothing here.
+        records = {key: getattr(job.heading, key) for key in ("task_record", "algo_record")}
+        changes = records | {"provenance": provenance}
+        return ending._replace(result=ending.result.model_copy(update=changes))
     return ending

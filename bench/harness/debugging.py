@@ -9,7 +9,7 @@ from algos.agent import Metrics, Step
 from algos.parts.nest import tensors_in
 from bench.harness.devices import one_thread
 from bench.harness.job import Job
-from bench.harness.training import build_trial, prepare_process, result_of
+from bench.harness.training import build_trial, measured_scale, prepare_process, result_of
 from bench.harness.trial import Trial
 from bench.store.result import Result
 
@@ -21,7 +21,7 @@ def debug(job: Job) -> Result:
             prepare_process()
             with closing(build_trial(job)) as trial:
                 trial.finish(partial(_inspect, job, trial))
-                result = result_of(job, trial)
+                result = result_of(job, trial, measured_scale(job))
     finally:
         torch.set_flush_denormal(False)
     for seed, at in result.diverged.items():

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from statistics import median
 
 from bench.harness.display import Display
@@ -19,6 +20,7 @@ from bench.harness.messages import (
     News,
     Notice,
     Progress,
+    RandomScore,
     Setup,
     Stopped,
 )
@@ -32,6 +34,8 @@ POLL_SECONDS = 0.25
 CHECKPOINT_SECONDS = 30.0
 GRACE_SECONDS = 60.0
 """How long interrupted jobs get to save themselves."""
+QUICK_RANDOM_SECONDS = 0.5
+"""A job waits for another's measurement of the random policy, unless it is as quick as this."""
 
 
 class Dispatcher:
@@ -51,6 +55,9 @@ class Dispatcher:
         self._checkpoint_seconds, self._watch = checkpoint_seconds, watch
         self._claimed: dict[Job, Workspace] = {}
         self._said: set[str] = set()
+        self._sent: dict[Job, Job] = {}
+        """The planned job, by the copy that the executor has."""
+        self._random_scores: dict[str, float] = {}
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
         """The jobs' results. After Ctrl-C or SIGTERM it saves, and raises KeyboardInterrupt."""
@@ -78,7 +85,7 @@ class Dispatcher:
             return
         for job in sorted(self._waiting, key=self._forecast.urgency, reverse=True):
             space = self._ledger.workspace(job)
-            if not self._executor.has_room_for(job):
+            if not self._executor.has_room_for(job) or self._awaits_random_score(job):
                 continue
             if not space.claim():
                 self._say_once(
@@ -92,8 +99,22 @@ class Dispatcher:
             else:
                 space.begin(job.heading)
                 self._ledger.keep_source(job)
-                assignment = Assignment(job, space.checkpoint.resolve(), self._checkpoint_seconds)
+                sent = self._with_random_score(job)
+                self._sent[sent] = job
+                assignment = Assignment(sent, space.checkpoint.resolve(), self._checkpoint_seconds)
                 self._executor.submit(assignment, self._setup)
+
+    def _awaits_random_score(self, job: Job) -> bool:
+        key = job.heading.task_key
+        is_measured = any(other.heading.task_key == key for other in self._executor.running)
+        is_unknown = self._forecast.random_seconds_left(job) > 0
+        return is_measured and is_unknown and job.needs.random_seconds > QUICK_RANDOM_SECONDS
+
+    def _with_random_score(self, job: Job) -> Job:
+        random = self._random_scores.get(job.heading.task_key)
+        if job.scale is None or random is None:
+            return job
+        return replace(job, scale=job.scale.model_copy(update={"random": random}))
 
     def _listen(self) -> None:
         for job, news in self._executor.news(POLL_SECONDS):
@@ -101,9 +122,16 @@ class Dispatcher:
         self._show_time_left()
 
     def _handle(self, job: Job, news: News) -> None:
+        job = self._sent[job]
         match news:
+            case RandomScore(share, score):
+                if score is not None:
+                    self._random_scores[job.heading.task_key] = score
+                self._forecast.advance_random_score(
+                    job, 1 if score is not None else min(share, 0.99)
+                )
             case Progress():
-                self._forecast.advance(job, news.steps)
+                self._forecast.advance(job, news.share)
                 if self._watch is not None:
                     self._watch(job, news)
             case Notice():
@@ -143,7 +171,7 @@ class Dispatcher:
 
     def _show_time_left(self) -> None:
         if self._display.is_due:
-            jobs = [*self._waiting, *self._executor.running]
+            jobs = [*self._waiting, *map(self._sent.__getitem__, self._executor.running)]
             self._display.update(self._forecast.total_left(jobs, self._executor.size))
 
     def _say_once(self, text: str) -> None:

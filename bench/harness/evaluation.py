@@ -1,7 +1,7 @@
 """Scores a policy: one episode in each copy, on seeds that training never sees."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,14 +15,12 @@ from algos.parts.spec import action_mask
 from algos.parts.streams import Streams
 from bench.harness.cohort_env import CohortEnv, Purpose, env_seeds, spec_of
 from bench.harness.curves import Point
-from bench.harness.diversity import DIVERSITY, skill_paths
+from bench.harness.diversity import DIVERSITY, FEWEST_EPISODES, skill_paths
 from bench.store.result import ILLEGAL_MOVES, LOST, WON, SkillPath
 from envs.batch import Array
 from envs.task import Episodes, Judgement, Measure, Task
 
 RANDOM_ROUNDS = 10
-RANDOM_STEPS_PER_EPISODE = 1000
-"""Measuring the random policy stops early if its episodes are longer than this on average."""
 FIRST_RANDOM_SEED = 2**32
 
 
@@ -45,6 +43,8 @@ class Evaluator:
         self.measure, self.episodes = task.measure, episodes
         self.env = CohortEnv(task.evaluate(seeds * episodes), seeds, device)
         self.steps_taken = 0
+        self.watch: Callable[[int], None] | None = None
+        """Is told after each step how long the longest episode of this evaluation now is."""
         self.figures: Point = {}
         """What the latest evaluation found beside the scores, like `paths`."""
         self.paths: list[list[SkillPath]] = []
@@ -54,7 +54,6 @@ class Evaluator:
         """`[S]`: the mean raw return, or the task's own measure."""
         self.env.reset(env_seeds(seeds, self.episodes, Purpose.EVALUATION))
         played = self._play(policy)
-        self.steps_taken += int(played.lengths.sum())
         self.figures = self._by_case(played)
         if action_mask(self.env.obs) is not None:
             illegal = played.illegal_moves.reshape(self.env.shape).sum(axis=1)
@@ -68,7 +67,8 @@ class Evaluator:
         returns, (lengths, illegal) = np.zeros(batch.copies), np.zeros((2, batch.copies), np.int64)
         cases = batch.current_cases() if batch.cases else None
         played, playing = Played(returns, lengths, cases, illegal, [], []), lengths == 0
-        while playing.any():
+        length = 0
+        while live := int(np.count_nonzero(playing)):
             position = batch.positions() if self.measure else None
             step, outcome = env.step(policy(env.obs))
             returns[playing] += outcome.reward[playing]
@@ -80,6 +80,9 @@ class Evaluator:
             if self.measure:
                 played.obs.append(step.next_obs)
                 played.positions.append(position)
+            length, self.steps_taken = length + 1, self.steps_taken + live
+            if self.watch is not None:
+                self.watch(length)
         return played
 
     def _by_case(self, played: Played) -> Point:
@@ -111,17 +114,43 @@ class Evaluator:
         self.env.env.close()
 
 
-def random_score(task: Task) -> float:
-    """The score of uniformly random actions. It is the same for every cohort of a task."""
-    episodes, scores = max(task.random_episodes // RANDOM_ROUNDS, 1), []
+class _OutOfStepsError(Exception):
+    pass
+
+
+def random_score(task: Task, report: Callable[[float], None] = lambda share: None) -> float:
+    """The score of uniformly random actions, within the task's `random_steps`.
+
+    A first episode shows how many fit in a round. `report` is told the share that is done.
+    """
+    episodes, scores = max(task.random_episodes // RANDOM_ROUNDS, 1), list[float]()
+    if task.measure is None:
+        with closing(Evaluator(task, 1, 1, torch.device("cpu"))) as first:
+            first.watch = lambda _: report(0.0)
+            fallback = _play_randomly(first, FIRST_RANDOM_SEED - 1)
+        episodes = min(episodes, max(task.random_steps // first.steps_taken // 2, 1))
+    elif task.measure is DIVERSITY:
+        episodes = max(episodes, FEWEST_EPISODES // 2)
+
+    def watch(_: int) -> None:
+        report(max(evaluator.steps_taken / task.random_steps, len(scores) / RANDOM_ROUNDS))
+        # Other measures need a whole round, so their first is never cut short.
+        if evaluator.steps_taken > task.random_steps and (scores or task.measure is None):
+            raise _OutOfStepsError
+
     with closing(Evaluator(task, 1, episodes, torch.device("cpu"))) as evaluator:
-        spec = spec_of(evaluator.env.env)
-        for seed in range(FIRST_RANDOM_SEED, FIRST_RANDOM_SEED + RANDOM_ROUNDS):
-            policy = partial(random_actions, spec=spec, rng=Streams([seed]))
-            scores.append(evaluator.scores(policy, [seed]))
-            if evaluator.steps_taken > RANDOM_STEPS_PER_EPISODE * task.random_episodes:
-                break
-    return float(np.mean(scores))
+        evaluator.watch = watch
+        with suppress(_OutOfStepsError):  # An unfinished round would favour short episodes.
+            for seed in range(FIRST_RANDOM_SEED, FIRST_RANDOM_SEED + RANDOM_ROUNDS):
+                scores.append(_play_randomly(evaluator, seed))
+                if evaluator.steps_taken * (1 + 1 / len(scores)) > task.random_steps:
+                    break
+    return float(np.mean(scores)) if scores else fallback
+
+
+def _play_randomly(evaluator: Evaluator, seed: int) -> float:
+    policy = partial(random_actions, spec=spec_of(evaluator.env.env), rng=Streams([seed]))
+    return float(evaluator.scores(policy, [seed])[0])
 
 
 def _of_seed(nest: Any, row: int) -> Any:

@@ -2,22 +2,27 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.harness.cluster import Cluster
 from bench.harness.dispatch import CHECKPOINT_SECONDS, Dispatcher
-from bench.harness.job import Job
+from bench.harness.identity import Recorder, failed_check
 from bench.harness.ledger import Ledger
 from bench.harness.limits import MOST_WORKERS, require_at_most, require_room
 from bench.harness.machine import usable_cores
-from bench.harness.pool import Executor, Pool
+from bench.harness.messages import Call, Failed, Setup
+from bench.harness.pool import Pool
 from bench.harness.preview import preview
+from bench.harness.staleness import retraining_reasons
 from bench.harness.streaming import TensorBoardStream
+from bench.registry.fingerprint import Sources
 from bench.store.result import Result
+from bench.suites.model import TaskSpec
 
 if TYPE_CHECKING:
     from bench.harness.plan import Plan
@@ -34,7 +39,7 @@ class Facilities:
     checkpoint_every: float = CHECKPOINT_SECONDS
     tensorboard: bool = False
     quiet: bool = False
-    _executor: Executor | None = field(default=None, init=False)
+    _cluster: Cluster | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         given = usable_cores() if self.jobs is None else parse_count(self.jobs, "--jobs")
@@ -46,12 +51,28 @@ class Facilities:
             if seconds is not None and not seconds > 0:
                 raise UsageError(f"{flag} must be a positive number of seconds: got {seconds:g}")
         self._stream = TensorBoardStream(self.out) if self.tensorboard else None
+        self._pool, self._recorder = Pool(self.workers, self.time_limit), Recorder()
+        self._tried: set[str] = set()
 
     def warm_up(self) -> None:
         """Start a local worker before there is a plan."""
-        if self.cluster is None and self._executor is None:
-            pool = self._executor = Pool(self.workers, self.time_limit)
-            pool.warm_up()
+        self._pool.warm_up()
+
+    def guard(self, name: str, spec: TaskSpec, sources: Sources) -> None:
+        """Under a time limit, try a task in a worker before this process risks hanging on it."""
+        if self.time_limit is not None and name not in self._tried:
+            self._tried.add(name)
+            (answer,) = self._call([Call("try_task", spec)], sources)
+            if isinstance(answer, Failed):
+                raise failed_check(name, answer)
+
+    def identified(self, plan: "Plan") -> "Plan":
+        """The plan, with the records of its tasks and algorithms. Local workers take them."""
+        call = partial(self._call, sources=plan.sources)
+        return replace(plan, jobs=self._recorder.identify(plan.jobs, Ledger(self.out), call))
+
+    def _call(self, calls: Sequence[Call], sources: Sources) -> list[Any]:
+        return self._pool.call(calls, Setup(sources, list(sys.path)))
 
     def fulfil(self, plan: "Plan") -> tuple[list[Result], int]:
         """A result for each job, and how many of them were not stored yet."""
@@ -63,20 +84,29 @@ class Facilities:
             self.say(f"Nothing to train: all {len(reused)} cohorts are stored in {self.out}.")
             return reused, 0
         require_room(self.out, missing)
-        self.warm_up()
-        if self._executor is None:
-            self._executor = Cluster(self.cluster or "", self.time_limit)
+        if self.cluster is not None and self._cluster is None:
+            self._pool.close()
+            self._cluster = Cluster(self.cluster, self.time_limit)
+        for reason in retraining_reasons(missing, ledger):
+            self.say(reason)
         where = self.cluster or min(self.workers, len(missing))
         self.say(f"Cohorts to train: {len(missing)} ({len(reused)} stored). Workers: {where}.")
+        executor = self._cluster or self._pool
         dispatcher = Dispatcher(
-            self._executor, ledger, plan.sources, self.quiet, self.checkpoint_every, self._stream
+            executor, ledger, plan.sources, self.quiet, self.checkpoint_every, self._stream
         )
         return reused + dispatcher.run(missing), len(missing)
 
-    def show(self, jobs: Sequence[Job], title: str | None = None) -> None:
-        """Print what training these jobs would take, for a dry run."""
+    def show(self, plan: "Plan", title: str | None = None) -> None:
+        """Print what training the plan would take, for a dry run."""
         if not self.quiet:
-            table = preview(jobs, Ledger(self.out), self.workers)
+            ledger = Ledger(self.out)
+            if any(ledger.headings(job.heading.env) for job in plan.jobs):
+                plan = self.identified(plan)
+                missing = [job for job in plan.jobs if ledger.find(job) is None]
+                for reason in retraining_reasons(missing, ledger):
+                    self.say(reason)
+            table = preview(plan.jobs, ledger, self.workers)
             print(table if title is None else f"{title}\n{table}")
 
     def say(self, text: str) -> None:
@@ -84,5 +114,6 @@ class Facilities:
             print(text, file=sys.stderr, flush=True)
 
     def close(self) -> None:
-        if self._executor is not None:
-            self._executor.close()
+        self._pool.close()
+        if self._cluster is not None:
+            self._cluster.close()

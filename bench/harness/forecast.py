@@ -17,20 +17,25 @@ class Forecast:
     def __init__(self, jobs: Sequence[Job], stored: Iterable[Result]) -> None:
         self._slowness: dict[str, dict[str, float]] = defaultdict(dict)
         """By algorithm and task: the true time over the estimate."""
-        self._started: dict[Job, tuple[float, int]] = {}
-        self._steps: dict[Job, int] = {}
+        self._started: dict[Job, tuple[float, float]] = {}
+        self._shares: dict[Job, float] = {}
+        self._random_shares: dict[str, float] = {}
+        """By task: how much of the random policy's score is measured."""
         by_series, here = {job.heading.series: job for job in jobs}, hardware()["cpu"]
         for result in stored:
             job = by_series.get(result.series)
             if job and result.phases and result.provenance["hardware"]["cpu"] == here:
                 self._learn(job, sum(result.phases.values()), share=1.0)
 
-    def advance(self, job: Job, steps: int) -> None:
-        since, first_steps = self._started.setdefault(job, (time.monotonic(), steps))
-        self._steps[job], seconds = steps, time.monotonic() - since
-        share = (steps - first_steps) / job.heading.protocol.steps
+    def advance_random_score(self, job: Job, share: float) -> None:
+        self._random_shares[job.heading.task_key] = share
+
+    def advance(self, job: Job, done: float) -> None:
+        since, done_before = self._started.setdefault(job, (time.monotonic(), done))
+        self._shares[job], seconds = done, time.monotonic() - since
+        share = done - done_before
         # The first steps are cheap, since learning has not started.
-        if share >= 1 or (share > 0.03 and seconds > SETTLED_SECONDS):
+        if share > 0.99 or (share > 0.03 and seconds > SETTLED_SECONDS):
             self._learn(job, seconds, share)
 
     def seconds_left(self, job: Job) -> float:
@@ -38,16 +43,23 @@ class Forecast:
         own = self._slowness.get(job.heading.algo)
         known = own.values() if own else [median(e.values()) for e in self._slowness.values()]
         slowness = (own or {}).get(job.heading.env) or median(known or [1.0])
-        share = 1 - self._steps.get(job, 0) / job.heading.protocol.steps
-        return share * job.needs.seconds * slowness
+        return max(1 - self._shares.get(job, 0), 0) * job.needs.seconds * slowness
 
     def urgency(self, job: Job) -> tuple[bool, float]:
         """Untried algorithms go first, to be timed. Then long jobs, so that no core idles late."""
         return job.heading.algo not in self._slowness, self.seconds_left(job)
 
-    def total_left(self, jobs: Iterable[Job], workers: int) -> float:
+    def random_seconds_left(self, job: Job) -> float:
+        """For the random policy's score on its task."""
+        is_known = job.scale is not None and job.scale.random is not None
+        share = 1 if is_known else self._random_shares.get(job.heading.task_key, 0)
+        return (1 - share) * job.needs.random_seconds
+
+    def total_left(self, jobs: Sequence[Job], workers: int) -> float:
+        random = {job.heading.task_key: self.random_seconds_left(job) for job in jobs}
         each = [self.seconds_left(job) for job in jobs]
-        return max([sum(each) / max(workers, 1), *each])
+        longest = (own + random[job.heading.task_key] for own, job in zip(each, jobs, strict=True))
+        return max([(sum(each) + sum(random.values())) / max(workers, 1), *longest])
 
     def _learn(self, job: Job, seconds: float, share: float) -> None:
         self._slowness[job.heading.algo][job.heading.env] = seconds / (share * job.needs.seconds)

@@ -1,5 +1,6 @@
 """A run's dealings with its results folder: what is there already, and what is added."""
 
+import math
 import tempfile
 from collections import defaultdict
 from contextlib import suppress
@@ -7,9 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.harness.job import Job
+from bench.store.behaviour import agree
 from bench.store.files import write_atomically
 from bench.store.folder import SOURCES, policy_path, read_folder, read_result, write_result
-from bench.store.result import Result
+from bench.store.inventory import unfinished_cohorts
+from bench.store.result import Heading, Result, Scale
+from bench.store.shipped import shipped_folder, why_outdated
 from bench.store.workspace import Workspace
 
 
@@ -19,10 +23,19 @@ class Ledger:
         self._files: dict[tuple[str, str], dict[Path, Result]] = defaultdict(dict)
         for path, result in read_folder(folder).items():
             self._files[result.algo, result.env][path] = result
+        self._unfinished = [heading for _, heading, _ in unfinished_cohorts(folder)]
+        shipped = shipped_folder()
+        self._is_shipped = shipped is not None and shipped.resolve() == folder.resolve()
 
     @property
     def results(self) -> list[Result]:
         return [result for files in self._files.values() for result in files.values()]
+
+    def headings(self, env: str) -> list[Heading]:
+        """A task's results, the last used first, and then its cohorts that were only begun."""
+        results = [result for result in self.results if result.env == env]
+        results.sort(key=lambda result: result.last_used, reverse=True)
+        return [*results, *(heading for heading in self._unfinished if heading.env == env)]
 
     def find(self, job: Job) -> Path | None:
         """The file of the stored result that has this job's seeds, if there is one."""
@@ -31,8 +44,8 @@ class Ledger:
         matches = [
             path
             for path, result in files.items()
-            if result.series == heading.series and result.error is None
-            if set(heading.seeds) <= set(result.seeds)
+            if result.error is None and set(heading.seeds) <= set(result.seeds)
+            if result.series == heading.series or self._still_holds(result, job)
         ]
         return max(matches, key=lambda path: len(files[path].seeds), default=None)
 
@@ -42,10 +55,7 @@ class Ledger:
         if path is None:
             return None
         files = self._files[heading.algo, heading.env]
-        rivals = [result for result in files.values() if result.protocol == heading.protocol]
-        changes: dict[str, object] = {}
-        if max(rivals, key=lambda result: result.last_used).series != heading.series:
-            changes["reused"] = datetime.now(UTC)  # An edit was undone: reports must follow.
+        changes = self._updates(files[path], job)
         if not set(heading.suites) <= set(files[path].suites):
             changes["suites"] = sorted({*files[path].suites, *heading.suites})
         if heading.tuning and heading.tuning != files[path].tuning:
@@ -58,7 +68,37 @@ class Ledger:
             with suppress(OSError):
                 if space.claim():
                     space.finish()
+        if files[path].series != heading.series:  # A shipped row, which stands for this revision.
+            identity = ("settings", "code", "task_record", "algo_record", "cohort_size", "device")
+            return files[path].model_copy(update={key: getattr(heading, key) for key in identity})
         return files[path]
+
+    def _still_holds(self, result: Result, job: Job) -> bool:
+        """In the folder of the shipped results, their own rule decides."""
+        is_candidate = self._is_shipped and result.protocol == job.heading.protocol
+        return is_candidate and why_outdated(result, job.heading, job.defaults) is None
+
+    def _updates(self, result: Result, job: Job) -> dict[str, object]:
+        """What reports must learn from this run, though the scores stay."""
+        heading, changes = job.heading, dict[str, object]()
+        if job.scale is not None:
+            scale = job.scale.model_copy(update={"random": result.scale.random})
+            if not _is_same_reference(scale, result.scale):
+                changes["scale"] = scale
+                if result.recipe and heading.recipe:
+                    changes["recipe"] = result.recipe.model_copy(
+                        update={"task": heading.recipe.task}
+                    )
+        on_task = [r for r in self.headings(heading.env) if isinstance(r, Result)]
+        on_task = [other for other in on_task if other.task_key == heading.task_key]
+        checked = (r.outdated_baselines for r in on_task if r.outdated_baselines is not None)
+        if heading.outdated_baselines not in (None, next(checked, {})):
+            changes["outdated_baselines"] = heading.outdated_baselines
+        latest = next(other for other in on_task if other.algo == heading.algo)
+        is_undone = latest.series != result.series or not agree(
+            on_task[0].task_record, heading.task_record
+        )
+        return changes | {"reused": datetime.now(UTC)} if changes or is_undone else {}
 
     def workspace(self, job: Job) -> Workspace:
         return Workspace(self.folder / job.heading.path)
@@ -88,6 +128,12 @@ class Ledger:
             problem = f"cannot write to {str(self.folder)!r}: {error.strerror}"
             raise OSError(f"{problem}. {_put_by(result, policies)}") from error
         self._files[result.algo, result.env][self.folder / result.path] = result
+
+
+def _is_same_reference(one: Scale, other: Scale) -> bool:
+    if one.reference is None or other.reference is None:
+        return one.reference is other.reference
+    return one.source == other.source and math.isclose(one.reference, other.reference)
 
 
 def _store(folder: Path, result: Result, policies: bytes | None) -> None:

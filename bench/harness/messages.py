@@ -1,7 +1,7 @@
 """What a worker and its parent say to each other."""
 
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from bench.harness.job import Job
 from bench.registry.fingerprint import Sources
@@ -26,14 +26,38 @@ class Assignment(NamedTuple):
     """Which CUDA card to use, for a job that uses one."""
 
 
+class Call(NamedTuple):
+    """A short piece of work before training: a function of `bench.harness.recording`."""
+
+    function: str
+    argument: Any
+
+
+class Returned(NamedTuple):
+    value: Any
+
+
 class Started(NamedTuple):
     """The worker's imports are done, and the job's time begins."""
+
+
+class Compiling(NamedTuple):
+    """A call's time does not count until it says `Started` again."""
 
 
 class Progress(NamedTuple):
     steps: int
     curves: dict[int, dict[str, list[float]]] | None = None
     """After an evaluation: by step, each figure so far, with a value for each seed."""
+    share: float = 0.0
+    """Of the job's estimated time, training and evaluation together."""
+
+
+class RandomScore(NamedTuple):
+    """How far the measurement of the random policy has come. The score is known at its end."""
+
+    share: float
+    score: float | None = None
 
 
 class Notice(NamedTuple):
@@ -51,11 +75,12 @@ class Failed(NamedTuple):
     error: str
     """One line, without paths, for the result file."""
     details: str = ""
+    is_timeout: bool = False
 
 
 class Stopped(NamedTuple):
     """The job was put down unfinished, and can be taken up again."""
 
 
-Ending: TypeAlias = Finished | Failed | Stopped
-News: TypeAlias = Started | Progress | Notice | Ending
+Ending: TypeAlias = Finished | Failed | Stopped | Returned
+News: TypeAlias = Started | Compiling | Progress | RandomScore | Notice | Ending

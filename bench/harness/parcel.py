@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from bench.harness.inputs import Code
 from bench.harness.job import Job
 from bench.harness.messages import Setup
 from bench.registry.fingerprint import HOME, PACKAGES, import_root, is_users
@@ -83,7 +84,8 @@ def _is_source(path: Path) -> bool:
 
 
 def _rewritten(job: Job, rewrite: Callable[[str], str]) -> Job:
-    return replace(job, algorithm=rewrite(job.algorithm), task=rewritten_task(job.task, rewrite))
+    algorithm, task = rewrite(job.algorithm), rewritten_task(job.task, rewrite)
+    return replace(job, algorithm=algorithm, task=task, task_code=Code(), algorithm_code=Code())
 
 
 def rewritten_task(task: TaskSpec, rewrite: Callable[[str], str]) -> TaskSpec:

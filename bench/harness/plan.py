@@ -3,10 +3,10 @@
 import dataclasses
 import json
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from algos.agent import Spec
 from bench.counts import parse_count
@@ -16,22 +16,28 @@ from bench.harness.devices import choose_device
 from bench.harness.diversity import FEWEST_EPISODES
 from bench.harness.entrants import EVERY_ALGORITHM, Entrant, enter, require_entered
 from bench.harness.guests import trains_alone
+from bench.harness.inputs import Code
 from bench.harness.job import Job
 from bench.harness.limits import MOST_EVALUATIONS, MOST_SEEDS, require_at_most, require_feasible
-from bench.harness.probing import probe
+from bench.harness.probing import pace_of, probe
 from bench.harness.recipes import write_recipe
-from bench.harness.sizing import Workload, estimate
+from bench.harness.sizing import Workload, estimate, takes_steps
 from bench.registry.algorithms import algorithm_names
-from bench.registry.fingerprint import Snapshot, Sources
+from bench.registry.fingerprint import Snapshot, Sources, is_users
 from bench.registry.tasks import FoundTask, find_task
 from bench.registry.variants import parse_variant
 from bench.store.files import digest
 from bench.store.result import RETURN, Heading, Protocol, Tuning
 from bench.suites.layers import Layers, home_suites, preset_of
-from bench.suites.model import PresetName, Suite
+from bench.suites.model import PresetName, Suite, TaskSpec
 from bench.suites.reading import find_suite
+from envs.adapter.pace import Pace
+from envs.catalog import built_in
 
 DEFAULT_SUITE = "discrete"
+
+Guard: TypeAlias = Callable[[str, TaskSpec, Sources], None]
+"""Is shown each task that is not built in, by name, before any of its code runs."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +61,6 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Plan:
-    jobs: list[Job]
-    misfits: list[str]
-    """Why some pairs are left out."""
-    sources: Sources
-    """The code that the jobs' fingerprints were taken from."""
-
-
-@dataclass(frozen=True)
 class Arena:
     """A task, with the terms on which every algorithm meets it."""
 
@@ -73,9 +70,25 @@ class Arena:
     layers: Layers
     blocks: list[list[int]]
     cohort_size: int
+    pace: Pace | None
 
 
-def make_plan(request: Request) -> Plan:
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    misfits: list[str] = field(default_factory=list)
+    """Why some pairs are left out."""
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    request: Request = Request()
+    arenas: Sequence[Arena] = ()
+
+    @property
+    def sources(self) -> Sources:
+        """The code that the jobs' fingerprints were taken from."""
+        return self.snapshot.sources
+
+
+def make_plan(request: Request, guard: Guard | None = None) -> Plan:
     """The jobs, task by task."""
     suite, envs = suite_and_envs(request)
     preset_name = _preset_name(request)
@@ -94,8 +107,8 @@ def make_plan(request: Request) -> Plan:
     snapshot = Snapshot()
     aims = {entrant.algorithm.agent.seeks for entrant in entrants}
     tasks = [
-        {aim: _arena(Layers.of(env, suite, preset_name), request, snapshot, aim) for aim in aims}
-        for env in envs
+        {aim: _arena(layers, request, snapshot, aim, guard) for aim in aims}
+        for layers in (Layers.of(env, suite, preset_name) for env in envs)
     ]
     if len({arenas[min(aims)].found.task.name for arenas in tasks}) < len(tasks):
         raise UsageError("two tasks have the same name. Name them apart in a suite file")
@@ -120,7 +133,20 @@ def make_plan(request: Request) -> Plan:
         if entrant.label not in placed and (are_named or not jobs):
             raise UsageError(next(m for m in misfits if m.startswith(f"{entrant.label} cannot")))
     require_feasible(jobs, here=not request.elsewhere)
-    return Plan(jobs, misfits, snapshot.sources)
+    return Plan(jobs, misfits, snapshot, request, [a for each in tasks for a in each.values()])
+
+
+def baseline_job(plan: Plan, label: str, beside: Heading) -> Job:
+    """The first job that a shipped row would have in this plan, on the task of `beside`."""
+    for job in plan.jobs:
+        if (job.heading.algo, job.heading.task_key) == (label, beside.task_key):
+            return job
+    task = beside.env, beside.protocol
+    arena = next(a for a in plan.arenas if (a.found.task.name, a.protocol) == task)
+    (entrant,) = enter([label], {})
+    if reason := _misfit(entrant, arena, plan.request):
+        raise UsageError(f"it {reason}")
+    return next(_jobs(entrant, arena, plan.request, [], plan.snapshot))
 
 
 def suite_and_envs(request: Request) -> tuple[Suite | None, list[str]]:
@@ -155,7 +181,9 @@ def _check_names(suite: Suite, entrants: Sequence[Entrant]) -> None:
                 raise unknown("algorithm", name, known, f"in the settings of {suite.name}")
 
 
-def _arena(layers: Layers, request: Request, snapshot: Snapshot, aim: str) -> Arena:
+def _arena(
+    layers: Layers, request: Request, snapshot: Snapshot, aim: str, guard: Guard | None
+) -> Arena:
     def term(name: str, given: int | str | None = None) -> int:
         flag = "--" + name.replace("_", "-")
         return layers.term(name) if given is None else parse_count(given, flag)
@@ -164,6 +192,9 @@ def _arena(layers: Layers, request: Request, snapshot: Snapshot, aim: str) -> Ar
     if "diversity" in (aim, task_spec.measure):
         task_spec = task_spec.model_copy(update={"measure": "diversity"})
         episodes = max(episodes, FEWEST_EPISODES)
+    has_wrappers = bool(task_spec.wrappers or task_spec.eval_wrappers)
+    if guard is not None and (has_wrappers or task_spec.source not in built_in()):
+        guard(layers.env, task_spec, snapshot.sources)
     found = find_task(task_spec, None if task_spec.source == layers.env else layers.env)
     spec, max_episode_steps = probe(found)
     protocol = Protocol(
@@ -178,7 +209,7 @@ def _arena(layers: Layers, request: Request, snapshot: Snapshot, aim: str) -> Ar
     size = term("cohort_size", request.cohort_size)
     numbers = range(request.first_seed, request.first_seed + seeds)
     blocks = [list(numbers[start : start + size]) for start in range(0, seeds, size)]
-    return Arena(found, spec, protocol, layers, blocks, size)
+    return Arena(found, spec, protocol, layers, blocks, size, pace_of(found))
 
 
 def _misfit(entrant: Entrant, arena: Arena, request: Request) -> str | None:
@@ -225,8 +256,15 @@ def _jobs(
     algorithm = entrant.algorithm
     files = snapshot.closure([Path(outside.__file__), *algorithm.files, *arena.found.files])
     work, code = Workload(arena.spec, settings), snapshot.fingerprint(files)
+    own_files = snapshot.closure(algorithm.files)
+    own_code = snapshot.fingerprint(own_files)
     if algorithm.shipment:
-        code = digest([code, algorithm.shipment.code])
+        code, own_code = (digest([each, algorithm.shipment.code]) for each in (code, own_code))
+    task_files = snapshot.closure(arena.found.files)
+    task_code = Code(arena.found.spec.source, _users(task_files))
+    is_ours = not algorithm.shipment and not is_users(own_files[0])  # It may be a file in algos/.
+    algorithm_code = Code(algorithm.source, [*own_files[:is_ours], *_users(own_files)])
+    trains = takes_steps(algorithm.agent, arena.protocol)
     size, blocks = arena.cohort_size, arena.blocks
     if trains_alone(algorithm.agent):
         size, blocks = 1, [[seed] for block in blocks for seed in block]
@@ -245,11 +283,19 @@ def _jobs(
             device=device,
             tuning=_tuning(entrant, arena.layers),
             recipe=recipe,
+            algo_code=own_code,
         )
         yield Job(
             heading,
             entrant.algorithm.source,
             arena.found.spec,
-            estimate(work, arena.protocol, len(seeds)),
+            estimate(work, arena.protocol, len(seeds), arena.found.task, arena.pace, trains),
             copies,
+            task_code,
+            algorithm_code,
+            algorithm.defaults,
         )
+
+
+def _users(files: Sequence[Path]) -> list[Path]:
+    return [path for path in files if is_users(path)]

@@ -16,7 +16,7 @@ from torch import Tensor
 from algos.agent import Agent
 from algos.parts.nest import map_nest
 from algos.parts.streams import Streams
-from bench.errors import UsageError, unknown
+from bench.errors import UsageError, one_line, unknown
 from bench.harness.cohort_env import tidy_spec
 from bench.harness.entrants import enter
 from bench.harness.generators import borrowed_generators
@@ -155,7 +155,8 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         saved: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise UsageError(f"the policy file {path} is damaged") from error
+        cause = one_line(error)[:100]
+        raise UsageError(f"the policy file {path} is damaged or unreadable ({cause})") from error
     if saved["format"] > POLICY_FORMAT:
         raise UsageError(f"{path} has policy format {saved['format']}. Upgrade Cohort to read it")
     return saved

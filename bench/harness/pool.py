@@ -1,12 +1,13 @@
 """Worker processes on this machine. One that dies or hangs costs only the job that it held."""
 
+import math
 import os
 import pickle
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -14,7 +15,18 @@ from typing import Any, Protocol
 
 from bench.harness.job import Job
 from bench.harness.machine import free_memory
-from bench.harness.messages import STOP, Assignment, Ending, Failed, News, Setup, Started
+from bench.harness.messages import (
+    STOP,
+    Assignment,
+    Call,
+    Compiling,
+    Ending,
+    Failed,
+    News,
+    Returned,
+    Setup,
+    Started,
+)
 from bench.registry.fingerprint import HOME
 
 WORKER_ENVIRONMENT = {
@@ -27,6 +39,8 @@ WORKER_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
 }
+CALLS_PER_WORKER = 12
+"""About as many as take the time that starting another worker does."""
 # The parent decides what Ctrl-C does. The folder with Cohort in it comes as the argument.
 _BOOTSTRAP = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[0] = sys.argv[1]; "
@@ -71,10 +85,25 @@ class Worker:
             env=os.environ | WORKER_ENVIRONMENT,
         )
         self.setup: Setup | None = None
-        self.assignment: Assignment | None = None
+        self.assignment: Assignment | Call | None = None
         self.started: float | None = None
         """When its job began, once its imports were done."""
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
+
+    def can_take(self, setup: Setup) -> bool:
+        """Whether what it may have imported so far is part of `setup` too."""
+        if self.setup is None:
+            return True
+        had, path = self.setup
+        is_unedited = all(setup.sources.get(file, text) == text for file, text in had.items())
+        return is_unedited and set(path) <= set(setup.import_path)
+
+    def assign(self, assignment: Assignment | Call, setup: Setup) -> None:
+        sources = (self.setup.sources if self.setup else {}) | setup.sources
+        if (merged := Setup(sources, setup.import_path)) != self.setup:
+            self.send(merged)
+        self.setup, self.assignment, self.started = merged, assignment, None
+        self.send(assignment)
 
     def send(self, message: Any) -> None:
         assert self.process.stdin is not None
@@ -108,7 +137,7 @@ class Pool:
 
     @property
     def running(self) -> list[Job]:
-        return [worker.assignment.job for worker in self._workers if worker.assignment]
+        return [assignment.job for assignment in self._assignments]
 
     def has_room_for(self, job: Job) -> bool:
         running = self.running
@@ -121,30 +150,26 @@ class Pool:
         self._workers.append(Worker(self._inbox, self._home))
 
     def submit(self, assignment: Assignment, setup: Setup) -> None:
-        for worker in [worker for worker in self._workers if not worker.assignment]:
-            if worker.process.poll() is not None or worker.setup not in (None, setup):
-                self._dismiss(worker)
-        if len(self.running) == len(self._workers):
-            self.warm_up()
         if assignment.job.heading.device == "cuda":
             assignment = assignment._replace(card=min(self._free_cards(), default=0))
-        worker = next(worker for worker in self._workers if not worker.assignment)
-        if worker.setup is None:
-            worker.send(setup)
-        worker.setup, worker.assignment, worker.started = setup, assignment, None
-        worker.send(assignment)
+        self._idle_worker(setup).assign(assignment, setup)
+
+    def call(self, calls: Sequence[Call], setup: Setup) -> list[Any]:
+        """What each call returns, or its `Failed`. No job may be running."""
+        waiting, answers = list(reversed(calls)), dict[int, Any]()
+        workers = min(self.size, math.ceil(len(calls) / CALLS_PER_WORKER))
+        while len(answers) < len(calls):
+            while waiting and len(calls) - len(waiting) - len(answers) < workers:
+                self._idle_worker(setup).assign(waiting.pop(), setup)
+            for call, news in self._poll(0.25):
+                if isinstance(news, Returned | Failed):
+                    answers[id(call)] = news.value if isinstance(news, Returned) else news
+        return [answers[id(call)] for call in calls]
 
     def news(self, timeout: float) -> Iterator[tuple[Job, News]]:
-        with suppress(Empty):
-            worker, news = self._inbox.get(timeout=timeout)
-            if worker.assignment and worker in self._workers:
-                yield worker.assignment.job, self._heard(worker, news)
-        for worker in list(self._workers) if self._time_limit and self._inbox.empty() else ():
-            seconds = time.monotonic() - (worker.started or time.monotonic())
-            if worker.assignment and self._time_limit and seconds > self._time_limit:
-                self._dismiss(worker)
-                late = Failed(f"it passed the time limit of {self._time_limit:g} seconds")
-                yield worker.assignment.job, late
+        for assignment, news in self._poll(timeout):
+            assert isinstance(assignment, Assignment)
+            yield assignment.job, news
 
     def stop(self) -> None:
         for worker in self._workers:
@@ -155,13 +180,37 @@ class Pool:
         for worker in list(self._workers):
             self._dismiss(worker)
 
+    @property
+    def _assignments(self) -> list[Assignment]:
+        return [w.assignment for w in self._workers if isinstance(w.assignment, Assignment)]
+
+    def _idle_worker(self, setup: Setup) -> Worker:
+        for worker in [worker for worker in self._workers if not worker.assignment]:
+            if worker.process.poll() is not None or not worker.can_take(setup):
+                self._dismiss(worker)
+        if all(worker.assignment for worker in self._workers):
+            self.warm_up()
+        return next(worker for worker in self._workers if not worker.assignment)
+
+    def _poll(self, timeout: float) -> Iterator[tuple[Assignment | Call, News]]:
+        with suppress(Empty):
+            worker, news = self._inbox.get(timeout=timeout)
+            if worker.assignment and worker in self._workers:
+                yield worker.assignment, self._heard(worker, news)
+        for worker in list(self._workers) if self._time_limit and self._inbox.empty() else ():
+            seconds = time.monotonic() - (worker.started or time.monotonic())
+            if worker.assignment and self._time_limit and seconds > self._time_limit:
+                self._dismiss(worker)
+                late = f"it passed the time limit of {self._time_limit:g} seconds"
+                yield worker.assignment, Failed(late, is_timeout=True)
+
     def _heard(self, worker: Worker, news: News | None) -> News:
         if news is None:
             self._dismiss(worker)
             code = worker.process.returncode
             return Failed(f"its worker died ({'signal' if code < 0 else 'status'} {abs(code)})")
-        if isinstance(news, Started):
-            worker.started = time.monotonic()
+        if isinstance(news, Started | Compiling):
+            worker.started = time.monotonic() if isinstance(news, Started) else None
         elif isinstance(news, Ending):
             worker.assignment = None
             if isinstance(news, Failed):  # What broke may have left the process in any state.
@@ -175,6 +224,5 @@ class Pool:
     def _free_cards(self) -> set[int]:
         import torch
 
-        assignments = (worker.assignment for worker in self._workers if worker.assignment)
-        taken = {each.card for each in assignments if each.job.heading.device == "cuda"}
+        taken = {each.card for each in self._assignments if each.job.heading.device == "cuda"}
         return set(range(torch.cuda.device_count())) - taken

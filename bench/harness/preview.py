@@ -19,6 +19,18 @@ def preview(jobs: Sequence[Job], ledger: Ledger, workers: int) -> str:
         sizes = format_bytes(job.needs.memory), format_bytes(job.needs.disk)
         needs = format_seconds(forecast.seconds_left(job)), *sizes
         rows.append((*what, *(needs if job in missing else ("stored", "", ""))))
+    for job in {job.heading.task_key: job for job in missing}.values():
+        if seconds := forecast.random_seconds_left(job):
+            rows.append(
+                (
+                    f"random policy's score on {job.heading.env}",
+                    "",
+                    "cpu",
+                    format_seconds(seconds),
+                    "",
+                    "",
+                )
+            )
     summary = f"Cohorts to train: {len(missing)} ({len(jobs) - len(missing)} stored)."
     return "\n".join([*aligned(rows), summary, *_totals(missing, forecast, workers)])
 

@@ -11,8 +11,10 @@ from bench.harness.cohort_env import spec_of
 from bench.registry.loading import place
 from bench.registry.tasks import FoundTask
 from envs.adapter import GymnasiumBatch
+from envs.adapter.pace import Pace, measure_pace
 from envs.adapter.rehearsal import rehearse
 from envs.batch import BatchEnv, EnvError
+from envs.compiled import CompiledEnv
 
 _IN_BOTH = "A wrapper that changes them belongs in both `wrappers` and `eval_wrappers`"
 
@@ -32,6 +34,15 @@ def probe(found: FoundTask) -> tuple[Spec, int]:
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, EnvError) else one_line(error) + place(error)
         raise UsageError(f"{task.name} cannot be used: {cause}") from error
+
+
+def pace_of(found: FoundTask) -> Pace | None:
+    """None for a compiled task, whose steps cost next to nothing."""
+    try:
+        with closing(found.task.evaluate(1)) as env:
+            return None if isinstance(env, CompiledEnv) else measure_pace(env)
+    except Exception:  # Taking the task's record goes as far, and reports the fault.
+        return None
 
 
 def _require_same_spaces(training: BatchEnv, scored: BatchEnv) -> None:

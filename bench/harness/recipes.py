@@ -77,6 +77,10 @@ def read_recipe(result: Result, path: Path) -> Parcel:
         if not algorithm.startswith(PICKLED):
             raise UsageError(f"its {PICKLE_FILE} is missing or damaged")
     heading = Heading(**{name: getattr(result, name) for name in Heading.model_fields})
+    # Its inputs may differ here. Whether that matters is for the scores to show.
+    for field in ("task_record", "algo_record"):
+        if record := getattr(heading, field):
+            heading = heading.model_copy(update={field: record.model_copy(update={"inputs": {}})})
     needs = Needs(max(sum(result.phases.values()), 1.0), PROCESS_BYTES, 0, 0)
     return Parcel(Job(heading, algorithm, task, needs), files, recipe.import_path)
 

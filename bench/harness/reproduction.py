@@ -151,7 +151,7 @@ def _rerun(parcels: Iterable[Parcel], facilities: Facilities, scratch: Path) -> 
         before = list(sys.path)
         sys.path[:0] = unpacked[0][2]
         try:
-            results, _ = facilities.fulfil(Plan([job for job, *_ in unpacked], [], {}))
+            results, _ = facilities.fulfil(Plan([job for job, *_ in unpacked]))
         finally:
             sys.path[:] = before
         yield from results

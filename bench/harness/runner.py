@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bench.arguments import as_list, by_algorithm
 from bench.harness.dispatch import CHECKPOINT_SECONDS, outcome
 from bench.harness.facilities import Facilities
+from bench.harness.limits import checked_first_seed
 from bench.harness.shards import parse_shard, shard_of
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
@@ -41,6 +42,7 @@ def run(
     envs: str | Sequence[str] = (),
     preset: str = "standard",
     seeds: int | None = None,
+    first_seed: int = 0,
     steps: int | str | None = None,
     settings: Mapping[str, Any] | None = None,
     sweeps: Mapping[str, Sequence[Any]] | None = None,
@@ -72,14 +74,16 @@ def run(
         if not (debug or dry_run):
             facilities.warm_up()
         # Imported only now, so that the worker loads torch while this process does.
+        from bench.harness.baselines import check_baselines
         from bench.harness.plan import Request, make_plan
         from bench.registry.algorithms import reference_to
 
         request = Request(
             suite, [*map(reference_to, as_list(algos))], as_list(envs), preset, seeds, steps,
             by_algorithm(settings), by_algorithm(sweeps), cohort_size, device, cluster is not None,
+            checked_first_seed(first_seed),
         )  # fmt: skip
-        plan = make_plan(request)
+        plan = make_plan(request, None if debug else facilities.guard)
         if share is not None:
             plan = replace(plan, jobs=shard_of(plan.jobs, *share))
         for misfit in plan.misfits:
@@ -87,10 +91,14 @@ def run(
         if not plan.jobs:
             facilities.say(f"Shard {shard} is empty: there are more shards than cohorts.")
         elif dry_run:
-            facilities.show(plan.jobs)
+            facilities.show(plan)
         if dry_run or not plan.jobs:
             return RunSummary([], 0)
-        results, trained = _debug(plan, facilities) if debug else facilities.fulfil(plan)
+        if debug:
+            results, trained = _debug(plan, facilities)
+        else:
+            plan = check_baselines(facilities.identified(plan), facilities)
+            results, trained = facilities.fulfil(plan)
 
     headings = [job.heading for job in plan.jobs]
     runs = runs_of(headings, results)

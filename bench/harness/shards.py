@@ -18,9 +18,9 @@ def parse_shard(text: str) -> tuple[int, int]:
 def shard_of(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
     """One of `count` shares of about equal time. It depends on the plan, and not on the machine."""
     loads, mine = [0.0] * min(count, len(jobs)), set()
-    for job in sorted(jobs, key=lambda job: -job.needs.seconds):
+    for job in sorted(jobs, key=lambda job: -job.needs.nominal_seconds):
         lightest = loads.index(min(loads))
-        loads[lightest] += job.needs.seconds
+        loads[lightest] += job.needs.nominal_seconds
         if lightest == (index - 1) % count:
             mine.add(job)
     return [job for job in jobs if job in mine]

@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from algos.agent import Spec
+from algos.agent import Learner, Spec
 from algos.parts.encoders import NATURE_SIDE
 from algos.parts.spec import Feature
+from algos.random import Random
 from bench.harness.job import Needs
 from bench.store.result import RETURN, Protocol
+from envs.adapter.pace import Pace
+from envs.task import Task
 
 PROCESS_BYTES = 450e6
 """A worker with torch and numba loaded."""
@@ -25,6 +28,10 @@ STEP_SECONDS, UPDATE_SECONDS = 500e-6, 2e-3
 MULTIPLY_ADDS_PER_SECOND = 2e10
 OUTSIDE_STEP_SECONDS, OUTSIDE_COPY_BYTES = 50e-6, 100e3
 EMULATED_STEP_SECONDS, EMULATED_COPY_BYTES = 500e-6, 15e6
+BATCH_SECONDS = 25e-6
+"""The part of a measured step that a batch pays once, and not for each copy."""
+EPISODE_GROWTH = 3
+"""How much longer than the random policy's a learner's episodes are taken to be."""
 
 
 @dataclass(frozen=True)
@@ -93,17 +100,42 @@ class Workload:
         )
 
 
-def estimate(work: Workload, protocol: Protocol, seeds: int) -> Needs:
-    step_seconds, copy_bytes = _environment(work, protocol)
+def takes_steps(agent: type[Learner], protocol: Protocol) -> bool:
+    """`random` steps only built-in tasks, where that is quick and shows its coverage."""
+    return agent is not Random or "built_in" in protocol.task
+
+
+def estimate(
+    work: Workload, protocol: Protocol, seeds: int, task: Task, pace: Pace | None, trains: bool
+) -> Needs:
+    """`pace` is that of an outside environment, as it was measured here."""
+    usual = Pace(_environment(work, protocol)[0], 0, min(protocol.max_episode_steps, 1000) / 2)
+    nominal = _needs(work, protocol, seeds, usual, trains)
+    if pace is not None:
+        each = max(pace.step_seconds - BATCH_SECONDS, pace.step_seconds / 4)
+        length = min(protocol.max_episode_steps, EPISODE_GROWTH * pace.episode_steps)
+        needs = _needs(work, protocol, seeds, Pace(each, pace.reset_seconds, length), trains)
+        steps = min(task.random_episodes * pace.episode_steps, task.random_steps)
+        together = min(max(steps / pace.episode_steps / 2, 1), 10)
+        random = (pace.episode_steps + steps / together) * STEP_SECONDS / 3 + steps * each
+        random += steps / pace.episode_steps * pace.reset_seconds
+        return needs._replace(random_seconds=random, nominal_seconds=nominal.seconds)
+    return nominal._replace(nominal_seconds=nominal.seconds)
+
+
+def _needs(work: Workload, protocol: Protocol, seeds: int, pace: Pace, trains: bool) -> Needs:
+    step_seconds, copy_bytes = pace.step_seconds, _environment(work, protocol)[1]
     steps, copies = protocol.steps, work.setting("num_envs")
     levels = work.setting("selection_quantiles", 0)  # IQN runs its head once for each level.
     rows = work.atoms + levels / 4 if levels else 1
     arithmetic = 4 * work.batch * rows * work.multiply_adds + 50 * work.batch * work.atoms**2 / rows
     update = UPDATE_SECONDS + seeds * arithmetic / MULTIPLY_ADDS_PER_SECOND
     acting = seeds * (step_seconds + work.multiply_adds / MULTIPLY_ADDS_PER_SECOND)
-    seconds = steps * (STEP_SECONDS / copies + acting + work.updates_per_step * update)
-    evaluated = (protocol.evaluations + 1) * min(protocol.max_episode_steps, 1000) / 2
-    seconds += evaluated * (STEP_SECONDS + protocol.eval_episodes * acting)
+    training = trains * steps * (STEP_SECONDS / copies + acting + work.updates_per_step * update)
+    evaluation = (protocol.evaluations + 1) * (
+        pace.episode_steps * (STEP_SECONDS + protocol.eval_episodes * acting)
+        + seeds * protocol.eval_episodes * pace.reset_seconds
+    )
 
     replay = min(work.setting("buffer_size", 0), steps) * work.step_bytes(stacked=False)
     state = seeds * (replay + work.weights * BYTES_PER_WEIGHT)
@@ -114,7 +146,8 @@ def estimate(work: Workload, protocol: Protocol, seeds: int) -> Needs:
     if protocol.measure != RETURN:  # It is given every observation of its episodes.
         passing += 2 * protocol.eval_episodes * protocol.max_episode_steps * work.step_bytes(True)
     disk = 3000 + seeds * (4 * work.weights + 80 * protocol.evaluations)
-    return Needs(seconds, PROCESS_BYTES + state + seeds * passing, disk, state)
+    memory = PROCESS_BYTES + state + seeds * passing
+    return Needs(training + evaluation, memory, disk, state, evaluation)
 
 
 def _encoder(feature: Feature) -> tuple[float, float, float]:

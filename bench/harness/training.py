@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
 from threading import Event
 from typing import Any
 
@@ -16,40 +16,174 @@ from bench.errors import one_line
 from bench.harness.checkpoint import Checkpoint, DamagedCheckpointError
 from bench.harness.evaluation import random_score
 from bench.harness.generators import seed_generators
+from bench.harness.inputs import Code, input_log, present_digest
 from bench.harness.job import Job
-from bench.harness.messages import Assignment, Finished, News, Notice, Progress, Started, Stopped
+from bench.harness.messages import (
+    Assignment,
+    Finished,
+    News,
+    Notice,
+    Progress,
+    RandomScore,
+    Started,
+    Stopped,
+)
 from bench.harness.outside import trial_class
 from bench.harness.policies import policy_bytes
 from bench.harness.provenance import provenance
-from bench.harness.trial import Trial, Watcher
+from bench.harness.sizing import takes_steps
+from bench.harness.trial import Trial
 from bench.registry.algorithms import find_algorithm
 from bench.registry.tasks import find_task
+from bench.store.behaviour import VARIABLE, Behaviour, changed_inputs, describe_input
 from bench.store.result import Curves, Details, Result, Scale
 
 REPORT_SECONDS = 0.25
-
-_random_scores: dict[tuple[str, str], float] = {}
 
 
 class _PutDown(BaseException):
     """It is no `Exception`, so that it passes through an outside trainer's loop."""
 
 
+class InputChangedError(Exception):
+    pass
+
+
 def train(assignment: Assignment, tell: Callable[[News], None], stop: Event) -> Finished | Stopped:
     """Do a job, from its checkpoint if it has one. When `stop` is set, save it and put it down."""
-    job, path = assignment.job, assignment.checkpoint
+    job = assignment.job
     prepare_process()
     if job.heading.device == "cuda":
         torch.cuda.set_device(assignment.card)
     tell(Started())
-    checkpoint = None if path is None else Checkpoint(path, assignment.checkpoint_seconds)
-    with closing(_resumed(job, checkpoint, tell)) as trial:
+    with input_log().watching(job.task_code, job.algorithm_code), suppress(_PutDown):
+        return _Attempt(assignment, tell, stop).finish()
+    return Stopped()
+
+
+class _Attempt:
+    """One process's work on a job, and what it tells its parent on the way."""
+
+    def __init__(self, assignment: Assignment, tell: Callable[[News], None], stop: Event) -> None:
+        self._job, self._tell, self._stop = assignment.job, tell, stop
+        path, seconds = assignment.checkpoint, assignment.checkpoint_seconds
+        self._checkpoint = None if path is None else Checkpoint(path, seconds)
+        self._reported, self._evaluations = 0.0, 0
+
+    def finish(self) -> Finished:
+        scale = measured_scale(self._job, self._report_random_score)
+        self._tell(RandomScore(1.0, scale.random))
+        self._trial = trial = self._resumed()
+        with closing(trial):
+            trial.evaluator.watch = self._after_evaluation_step
+            try:
+                trial.finish(self._after_step)
+            except _PutDown:
+                self._save()
+                raise
+            self._report()
+            result = result_of(self._job, trial, scale)
+            return Finished(result.model_copy(update=self._records()), policy_bytes(trial))
+
+    def _resumed(self) -> Trial:
+        trial, checkpoint = build_trial(self._job), self._checkpoint
+        if checkpoint is None:
+            return trial
         try:
-            trial.finish(_watcher(trial, checkpoint if trial.can_resume else None, tell, stop))
-        except _PutDown:
-            return Stopped()
-        tell(_progress(trial, with_curves=True))
-        return Finished(result_of(job, trial), policy_bytes(trial))
+            checkpoint.restore(trial)
+            changed = self._changed_since(checkpoint)
+            files = [describe_input(name) for name in changed if not name.startswith(VARIABLE)]
+            problem = files and f"{files[0]} has changed since its checkpoint, so it starts again"
+        except DamagedCheckpointError as error:
+            problem = str(error)
+        if problem:
+            self._tell(Notice(f"warning: {problem}"))
+            trial.close()
+            checkpoint.inputs = {}
+            return build_trial(self._job)
+        if trial.steps:
+            self._tell(Notice(f"resumed from step {trial.steps:,}"))
+        for name in changed:
+            what = describe_input(name)
+            trial.remarks.append(f"Resumed at step {trial.steps:,}, after {what} had changed.")
+        return trial
+
+    def _changed_since(self, checkpoint: Checkpoint) -> list[str]:
+        changed = []
+        for role, code in self._codes.items():
+            then = checkpoint.inputs.get(role, {})
+            now = {name: digest for name in then if (digest := present_digest(name, code))}
+            changed += changed_inputs(then, now)
+            checkpoint.inputs[role] = now
+        return changed
+
+    @property
+    def _codes(self) -> dict[str, Code]:
+        return {"task": self._job.task_code, "algorithm": self._job.algorithm_code}
+
+    def _inputs(self, role: str, expected: Collection[str] = ()) -> dict[str, str]:
+        """All that it has read, before an interruption too."""
+        earlier = self._checkpoint.inputs.get(role, {}) if self._checkpoint else {}
+        return earlier | input_log().inputs(
+            role, self._codes[role], self._job.known_files, expected
+        )
+
+    def _records(self) -> dict[str, Behaviour]:
+        """The heading's, with the inputs that were first read in training."""
+        records = {}
+        for role, field in (("task", "task_record"), ("algorithm", "algo_record")):
+            if (record := getattr(self._job.heading, field)) is not None:
+                inputs = self._inputs(role, record.inputs)
+                for name in changed_inputs(record.inputs, inputs):
+                    raise InputChangedError(f"{describe_input(name)} changed after the run began")
+                records[field] = record.model_copy(update={"inputs": record.inputs | inputs})
+        return records
+
+    def _after_step(self, *_: object) -> None:
+        if self._is_report_due or len(self._trial.scores) > self._evaluations:
+            self._report()
+        if self._stop.is_set():
+            raise _PutDown
+        if self._checkpoint and self._checkpoint.is_due:
+            self._save()
+
+    def _after_evaluation_step(self, length: int) -> None:
+        if self._is_report_due:
+            self._report(length)
+            if self._stop.is_set() and length > 1:
+                raise _PutDown
+
+    def _report_random_score(self, share: float) -> None:
+        if self._is_report_due:
+            self._tell(RandomScore(min(share, 1.0)))
+            self._reported = time.monotonic()
+            if self._stop.is_set() and share > 0:
+                raise _PutDown
+
+    @property
+    def _is_report_due(self) -> bool:
+        return time.monotonic() > self._reported + REPORT_SECONDS
+
+    def _report(self, episode_length: int = 0) -> None:
+        trial, needs, protocol = self._trial, self._job.needs, self._job.heading.protocol
+        evaluated = len(trial.scores) + episode_length / protocol.max_episode_steps
+        evaluation = needs.evaluation_seconds / needs.seconds
+        share = evaluation * evaluated / len(trial.grid)
+        share += (1 - evaluation) * trial.steps / protocol.steps
+        is_new = len(trial.scores) > self._evaluations
+        so_far = zip(trial.grid, trial.scores, trial.points, strict=False) if is_new else ()
+        curves = {at: {"score": row, **point} for at, row, point in so_far}
+        self._tell(Progress(trial.steps, curves or None, share))
+        self._reported, self._evaluations = time.monotonic(), len(trial.scores)
+
+    def _save(self) -> None:
+        if self._checkpoint is None or not self._trial.can_resume:
+            return
+        self._checkpoint.inputs = {role: self._inputs(role) for role in self._codes}
+        try:
+            self._checkpoint.save(self._trial)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter.
+            self._tell(Notice(f"warning: its checkpoint could not be saved ({one_line(error)})"))
 
 
 def prepare_process() -> None:
@@ -67,20 +201,22 @@ def build_trial(job: Job) -> Trial:
     task = find_task(job.task, heading.env).task
     # Code that draws from the global generators must not depend on what ran here before.
     seed_generators(heading.seeds[0])
-    return trial_class(algorithm.agent)(
+    trial = trial_class(algorithm.agent)(
         algorithm.agent, algorithm.configure(heading.settings), task, heading.seeds,
         protocol.steps, protocol.evaluations, protocol.eval_episodes, heading.device,
     )  # fmt: skip
+    trial.takes_steps = takes_steps(algorithm.agent, protocol)
+    return trial
 
 
-def result_of(job: Job, trial: Trial) -> Result:
+def result_of(job: Job, trial: Trial, scale: Scale) -> Result:
     """The result of a finished trial."""
     seeds, nothing = trial.seeds, [math.nan] * len(trial.seeds)
     scores, tiles = _curves(trial.scores), trial.evaluator.env.env.tiles
     names = dict.fromkeys(name for point in trial.points for name in point)
     return Result(
         **dict(job.heading),
-        scale=_scale(job),
+        scale=scale,
         steps=trial.grid,
         seconds=[round(seconds, 4) for seconds in trial.seconds],
         scores=scores,
@@ -96,7 +232,7 @@ def result_of(job: Job, trial: Trial) -> Result:
             for seed, curve in zip(seeds, scores, strict=True)
             if None in curve
         },
-        notes=trial.notes,
+        notes=[*trial.notes, *trial.remarks],
         provenance=provenance(job.heading.device),
     )
 
@@ -114,51 +250,6 @@ def _details(trial: Trial) -> list[Details]:
     return details if any(each != Details() for each in details) else []
 
 
-def _watcher(
-    trial: Trial, checkpoint: Checkpoint | None, tell: Callable[[News], None], stop: Event
-) -> Watcher:
-    reported, evaluations = 0.0, 0
-
-    def watch(*_: object) -> None:
-        nonlocal reported, evaluations
-        if len(trial.scores) > evaluations or time.monotonic() > reported + REPORT_SECONDS:
-            tell(_progress(trial, with_curves=len(trial.scores) > evaluations))
-            reported, evaluations = time.monotonic(), len(trial.scores)
-        stopping = stop.is_set()
-        if checkpoint and (stopping or checkpoint.is_due):
-            _save(checkpoint, trial, tell)
-        if stopping:
-            raise _PutDown
-
-    return watch
-
-
-def _resumed(job: Job, checkpoint: Checkpoint | None, tell: Callable[[News], None]) -> Trial:
-    trial = build_trial(job)
-    try:
-        if checkpoint is not None:
-            checkpoint.restore(trial)
-    except DamagedCheckpointError as error:
-        tell(Notice(f"warning: {error}"))
-        trial.close()
-        return build_trial(job)
-    if trial.steps:
-        tell(Notice(f"resumed from step {trial.steps:,}"))
-    return trial
-
-
-def _save(checkpoint: Checkpoint, trial: Trial, tell: Callable[[News], None]) -> None:
-    try:
-        checkpoint.save(trial)
-    except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter.
-        tell(Notice(f"warning: its checkpoint could not be saved ({one_line(error)})"))
-
-
-def _progress(trial: Trial, with_curves: bool) -> Progress:
-    so_far = zip(trial.grid, trial.scores, trial.points, strict=False) if with_curves else ()
-    return Progress(trial.steps, {at: {"score": row, **point} for at, row, point in so_far} or None)
-
-
 def _digits(metric: str) -> int:
     """An agent's figures are only looked at, and make up most of a file."""
     return 6 if metric.startswith("train_return") else 4
@@ -171,10 +262,10 @@ def _curves(points: list[list[float]], digits: int = 17) -> Curves:
     return [[stored(value) for value in curve] for curve in zip(*points, strict=True)]
 
 
-def _scale(job: Job) -> Scale:
+def measured_scale(job: Job, report: Callable[[float], None] = lambda share: None) -> Scale:
+    """The job's scale, with what it does not know yet."""
+    if job.scale is not None and job.scale.random is not None:
+        return job.scale
     task = find_task(job.task, job.heading.env).task
-    key = job.heading.env, job.heading.protocol.id
-    if key not in _random_scores:
-        _random_scores[key] = random_score(task)
     reference, source = task.reference() or (None, None)
-    return Scale(random=_random_scores[key], reference=reference, source=source)
+    return Scale(random=random_score(task, report), reference=reference, source=source)

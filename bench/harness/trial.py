@@ -41,8 +41,10 @@ def _training(task: Task, agent: type[Learner]) -> Callable[[int], BatchEnv]:
 class Trial(Stateful):
     """One cohort on one task. Between any two steps it can be saved, and later go on."""
 
-    not_state = ("seeds", "grid", "env", "evaluator")
+    not_state = ("seeds", "grid", "env", "evaluator", "takes_steps")
     can_resume = True
+    takes_steps = True
+    """False for an agent that is only evaluated, since no step could change its policy."""
 
     def __init__(
         self,
@@ -81,11 +83,15 @@ class Trial(Stateful):
         self.diverged = np.zeros(len(seeds), bool)
         self.restarts: list[int] = []
         """The steps at which a resume could not restore the environment."""
+        self.remarks: list[str] = []
+        """Notes for its result from whoever runs it."""
 
     def run(self) -> Generator[tuple[Step, Metrics | None], None, None]:
         """Train to the end of the budget. After each step it yields, with the clock stopped."""
         with self.clock.running():
             for nominal in self.grid[len(self.scores) :]:
+                if not self.takes_steps:
+                    self.steps = nominal
                 while self.steps + self.num_envs <= nominal:
                     yield self._step()
                 self._evaluate()

@@ -10,12 +10,24 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
 from bench.errors import one_line
-from bench.harness.messages import STOP, Assignment, Failed, News, Setup
+from bench.harness.inputs import input_log
+from bench.harness.messages import (
+    STOP,
+    Assignment,
+    Call,
+    Compiling,
+    Failed,
+    News,
+    Returned,
+    Setup,
+    Started,
+)
 from bench.registry.loading import freeze, place
 
 
@@ -26,6 +38,7 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     threading.Thread(target=_listen, args=(orders, inbox, stop), daemon=True).start()
     _load_libraries()
+    input_log()
 
     def tell(news: News) -> None:
         try:
@@ -34,20 +47,30 @@ def serve() -> None:
         except OSError:  # The parent has gone.
             os._exit(1)
 
-    setup: Setup = inbox.get()
-    sys.path[:] = setup.import_path
-    freeze(setup.sources)
     while True:
-        assignment: Assignment = inbox.get()
+        order: Setup | Assignment | Call = inbox.get()
+        if isinstance(order, Setup):
+            sys.path[:] = order.import_path
+            freeze(order.sources)
+            continue
         try:
             from bench.harness.training import train
 
-            tell(train(assignment, tell, stop))
+            tell(_call(order, tell) if isinstance(order, Call) else train(order, tell, stop))
         except (Exception, SystemExit) as error:
             # What the adapter says of an environment is whole without a traceback.
             details = "" if type(error).__name__ == "EnvError" else traceback.format_exc()
             tell(Failed(_without_paths(one_line(error)) + place(error), details))
         stop.clear()
+
+
+def _call(call: Call, tell: Callable[[News], None]) -> Returned:
+    from algos.parts.clock import on_compilation
+    from bench.harness import recording
+
+    tell(Started())
+    with on_compilation(lambda: tell(Compiling()), lambda: tell(Started())):
+        return Returned(getattr(recording, call.function)(call.argument))
 
 
 def _load_libraries() -> None:

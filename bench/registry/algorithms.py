@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import json
 import re
 import sys
 import typing
@@ -84,6 +85,17 @@ class Algorithm:
         hints = typing.get_type_hints(self.config_class, include_extras=True)
         hints |= {"num_envs": Literal[1]} if self.has_one_env else {}
         return {field.name: hints[field.name] for field in dataclasses.fields(self.config_class)}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Its hyperparameters' defaults, as a result file would hold them."""
+        found = {}
+        for field in dataclasses.fields(self.config_class):
+            if field.default is not dataclasses.MISSING:
+                found[field.name] = field.default
+            elif field.default_factory is not dataclasses.MISSING:
+                found[field.name] = field.default_factory()
+        return dict(json.loads(json.dumps(found, default=str)))
 
     def misfit(self, spec: Spec, config: AgentConfig | None = None) -> str | None:
         """Why it cannot run on such a task, with these settings if given, or None if it can."""

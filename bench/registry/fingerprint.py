@@ -7,7 +7,7 @@ import tokenize
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bench.store.files import digest
 
@@ -16,6 +16,8 @@ Sources: TypeAlias = dict[Path, str]
 HOME = Path(__file__).resolve().parents[2]
 """The folder that holds Cohort's three packages."""
 PACKAGES = ("bench", "envs", "algos")
+
+_STANDARD_LIBRARY = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "platstdlib")]
 
 
 class Snapshot:
@@ -27,7 +29,7 @@ class Snapshot:
 
     def fingerprint(self, files: Iterable[Path]) -> str:
         """Of files that `closure` gave. Their names and places do not count."""
-        return digest(sorted(_parsed(self.sources[path])[0] for path in files))
+        return digest(sorted(fingerprint_of(self.sources[path]) for path in files))
 
     def closure(self, files: Iterable[Path]) -> list[Path]:
         """The files and all that they import, installed libraries aside."""
@@ -48,10 +50,18 @@ class Snapshot:
 
 def is_users(path: Path) -> bool:
     """Whether a file or folder is neither Cohort's nor an installed library's."""
-    libraries = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "platstdlib")]
-    known = [*libraries, *(HOME / package for package in PACKAGES)]
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not installed and not any(path.is_relative_to(folder) for folder in known)
+    is_ours = any(path.is_relative_to(HOME / package) for package in PACKAGES)
+    return not is_ours and not is_installed(path)
+
+
+def is_installed(path: Path) -> bool:
+    in_packages = {"site-packages", "dist-packages"} & set(path.parts)
+    return bool(in_packages) or any(map(path.is_relative_to, _STANDARD_LIBRARY))
+
+
+def fingerprint_of(source: str) -> str:
+    """Of one file's text. It is the same under every supported Python."""
+    return _parsed(source)[0]
 
 
 def import_root(path: Path) -> Path:
@@ -89,7 +99,25 @@ def _parsed(source: str) -> tuple[str, list[tuple[int, str]]]:
             module = node.module or ""
             names.append((node.level, module))
             names += [(node.level, f"{module}.{alias.name}".strip(".")) for alias in node.names]
-    return digest(ast.unparse(tree)), names
+    return digest(_canonical(tree)), names
+
+
+def _canonical(node: Any) -> Any:
+    """A syntax tree as JSON. `ast.dump` and `ast.unparse` vary with the version of Python."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # Versions split an f-string's text in different places.
+        parts = (
+            str(p.value) if isinstance(p, ast.Constant) else [_canonical(p)] for p in node.values
+        )
+        return {"f-string": [item for part in parts for item in part]}
+    if isinstance(node, list):
+        return list(map(_canonical, node))
+    if not isinstance(node, ast.AST):
+        return node
+    # Later versions add fields, which are empty in code that earlier ones can run.
+    fields = {name: _canonical(value) for name, value in ast.iter_fields(node) if value}
+    return [type(node).__name__, fields]
 
 
 def _locate(name: str, level: int, importer: Path) -> Iterator[Path]:

@@ -23,9 +23,8 @@ _loaded_from: dict[Path, dict[Path, bytes]] = {}
 def freeze(sources: Sources) -> None:
     """From now on import these files from the given text, whatever is then on disk."""
     _frozen.update(sources)
-    sys.meta_path.insert(
-        0, _FrozenFinder({p.stem for p in sources} | {p.parent.name for p in sources})
-    )
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
 
 
 def split_file_reference(reference: str) -> tuple[Path, str] | None:
@@ -138,18 +137,19 @@ class _Loader(SourceFileLoader):
         return compile(source, self.path, "exec", dont_inherit=True)
 
 
-class _FrozenFinder:
-    def __init__(self, names: set[str]) -> None:
-        self._names = names
+class _SourceFinder:
+    """Has the frozen files, and all of the user's, compiled from source."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.split(".")[-1] not in self._names:
-            return None
-        others = (finder for finder in sys.meta_path if finder is not self)
+        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is None or spec.origin is None or Path(spec.origin).resolve() not in _frozen:
-            return None
-        spec.loader = _Loader(name, spec.origin)
+        if spec is not None and spec.origin is not None and type(spec.loader) is SourceFileLoader:
+            file = Path(spec.origin).resolve()
+            if file in _frozen or is_users(file):
+                spec.loader = _Loader(name, spec.origin)
         return spec
+
+
+_FINDER = _SourceFinder()

@@ -28,6 +28,7 @@ from envs.task import Reference, Task
 
 OUTSIDE_RANDOM_EPISODES = 100
 ATARI_RANDOM_EPISODES = 20
+OUTSIDE_RANDOM_STEPS = 20_000
 WRAPPER_KEYS = ("wrappers", "eval_wrappers")
 
 
@@ -133,7 +134,10 @@ def _outside_task(name: str, source: Source, spec: TaskSpec) -> FoundTask:
     is_atari = isinstance(source.thing, EnvSpec) and libraries.is_atari(source.thing.id)
     episodes = ATARI_RANDOM_EPISODES if is_atari else OUTSIDE_RANDOM_EPISODES
     train, evaluate = makers
-    task = Task(name, train, evaluate, partial(_given_reference, spec), random_episodes=episodes)
+    task = Task(
+        name, train, evaluate, partial(_given_reference, spec),
+        random_episodes=episodes, random_steps=OUTSIDE_RANDOM_STEPS,
+    )  # fmt: skip
     return FoundTask(task, spec, origin, files)
 
 

@@ -1,23 +1,52 @@
 """Which shipped results stand beside a user's own in a report."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from bench.reporting.choosing import grouped
-from bench.store.result import Result
-from bench.store.shipped import MARK, shipped_results
+from bench.store.result import Heading, Result
+from bench.store.selection import on_current_tasks
+from bench.store.shipped import MARK, shipped_results, why_task_differs
 from bench.suites.reading import built_in_suites
 
 Arena: TypeAlias = tuple[str, str]
 """A task, and a protocol on it."""
 
 
-def baselines_for(results: Sequence[Result], named: Collection[str] = ()) -> list[Result]:
-    """The shipped rows that a report of `results` lacks: marked, and without their times.
+class Outdated(NamedTuple):
+    """A shipped row that no longer holds."""
 
-    They are the suite's usual rows, and any others that are `named`.
+    algo: str
+    env: str
+    reason: str
+
+
+def baselines_for(
+    results: Sequence[Result], named: Collection[str] = ()
+) -> tuple[list[Result], list[Outdated]]:
+    """The shipped rows that a report of `results` lacks: those that hold, marked, and the rest.
+
+    A report runs nothing, so it goes by what the latest run on each task found.
     """
-    own = [result for result in results if result.imported is None]
+    own = on_current_tasks(result for result in results if result.imported is None)
+    by_task, rows, outdated = grouped(own, _arena), [], dict[Outdated, None]()
+    for row, suites in candidate_rows(own, named):
+        on_task = by_task[_arena(row)]
+        witness = next((r for r in on_task if r.task_record is not None), on_task[0])
+        found = next(
+            (r.outdated_baselines for r in on_task if r.outdated_baselines is not None), {}
+        )
+        if reason := why_task_differs(row, witness) or found.get(row.algo):
+            outdated[Outdated(row.algo, row.env, reason)] = None
+        else:
+            rows.append(row.model_copy(update={"algo": row.algo + MARK, "suites": suites}))
+    return rows, list(outdated)
+
+
+def candidate_rows(
+    own: Sequence[Heading], named: Collection[str] = ()
+) -> list[tuple[Result, list[str]]]:
+    """The suite's usual rows and any others that are `named`, with the suites that each joins."""
     found = (result for env in sorted({r.env for r in own}) for result in shipped_results(env))
     shipped = grouped(found, _arena)
     trained = {arena: {r.algo for r in some} for arena, some in grouped(own, _arena).items()}
@@ -36,18 +65,18 @@ def baselines_for(results: Sequence[Result], named: Collection[str] = ()) -> lis
         for row in ((arena, algo) for arena in wanting for algo in lacking):
             joins.setdefault(row, []).extend([suite] if suite else [])
     return [
-        r.model_copy(update={"algo": r.algo + MARK, "suites": suites})
+        (r, suites)
         for arena in sorted(shipped)
         for r in shipped[arena]
         if (suites := joins.get((arena, r.algo))) is not None
     ]
 
 
-def _arena(result: Result) -> Arena:
+def _arena(result: Heading) -> Arena:
     return result.env, result.protocol.id
 
 
-def _arenas_by_suite(results: Sequence[Result]) -> Iterator[tuple[str, list[Arena]]]:
+def _arenas_by_suite(results: Sequence[Heading]) -> Iterator[tuple[str, list[Arena]]]:
     """What was run outside any suite comes under the empty name."""
     for suite in sorted({suite for result in results for suite in result.suites or [""]}):
         yield suite, sorted({_arena(r) for r in results if suite in (r.suites or [""])})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.arguments import as_list
@@ -65,9 +66,8 @@ def report(
     _require_ours(target)
     timings = read_timings(roots)
     results = _results(roots, may_be_none=bool(timings))
-    study = make_study(
-        results + (baselines_for(results, options.algos) if shipped else []), options
-    )
+    baselines, outdated = baselines_for(results, options.algos) if shipped else ([], [])
+    study = replace(make_study(results + baselines, options), outdated=outdated)
     whole = View(study, study.tasks)
     blocks = list(outline(whole, timings))
     # Programs can count on this table, even when nothing is ranked.

@@ -12,13 +12,14 @@ from bench.registry.variants import parse_variant, variant_label
 from bench.reporting.options import Options
 from bench.reporting.wording import listed
 from bench.store.result import Result
-from bench.store.selection import Run, current_runs
+from bench.store.selection import Run, current_runs, on_current_tasks
 from bench.store.shipped import MARK
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 OLDER_REVISION = "older revision"
+OTHER_BEHAVIOUR = "the task behaved differently"
 OTHER_BUDGET = "other budget"
 OTHER_PROTOCOL = "other evaluation or task version"
 
@@ -128,12 +129,15 @@ def _passed_over(results: list[Result], current: list[Run], chosen: list[Run]) -
     newest, shown = (set(identities(r.result for r in runs).values()) for runs in (current, chosen))
     budgets = {(r.result.env, r.result.protocol.steps) for r in chosen if r.result.imported is None}
     identity, seeds = identities(results), set()
+    on_same_task = set(map(id, on_current_tasks(results)))
     for result in results:
         if identity[id(result)] in shown:
             continue
         budget = result.protocol.steps
         reason = OTHER_PROTOCOL if (result.env, budget) in budgets else OTHER_BUDGET
-        row = result.env, result.algo, reason if identity[id(result)] in newest else OLDER_REVISION
+        if identity[id(result)] not in newest:
+            reason = OLDER_REVISION if id(result) in on_same_task else OTHER_BEHAVIOUR
+        row = result.env, result.algo, reason
         seeds |= {((*row, budget), identity[id(result)], seed) for seed in result.seeds}
     counts = Counter(row for row, _, _ in seeds)
     return [PassedOver(*row, count) for row, count in sorted(counts.items())]

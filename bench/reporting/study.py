@@ -10,6 +10,7 @@ import numpy as np
 
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
+from bench.reporting.baselines import Outdated
 from bench.reporting.choosing import PassedOver, choose, grouped, rows_of, shown_suites
 from bench.reporting.options import Normalize, Options
 from bench.stats.aggregates import mean
@@ -136,6 +137,9 @@ class Study:
     """Every row's label, in the order in which colours are given out: the most often seen first."""
     passed_over: list[PassedOver]
     options: Options
+    superseded: Sequence[Result] = ()
+    """The results that it was made from and does not show."""
+    outdated: Sequence[Outdated] = ()
 
     @property
     def entries(self) -> list[tuple[Task, Entry]]:
@@ -170,7 +174,9 @@ def make_study(results: Sequence[Result], options: Options) -> Study:
         result = entries[algo][0].result
         return result.imported is not None, -len(entries[algo]), result.algo, algo
 
-    return Study(tasks, sorted(entries, key=prominence), passed_over, options)
+    shown_ids = {id(run.result) for run in runs}
+    superseded = [result for result in results if id(result) not in shown_ids]
+    return Study(tasks, sorted(entries, key=prominence), passed_over, options, superseded)
 
 
 def _skills_apart(results: Sequence[Result]) -> list[Result]:
@@ -266,7 +272,7 @@ def _scale(runs: list[Run]) -> Scale:
 
     def preference(result: Result) -> tuple[object, ...]:
         scale = result.scale
-        return scale.random is not None, scale.reference is not None, result.created
+        return scale.random is not None, scale.reference is not None, result.last_used
 
     return max((run.result for run in runs), key=preference).scale
 

@@ -1,10 +1,11 @@
 """The table that a run ends with."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 from bench.columns import aligned
+from bench.reporting.wording import printable
 from bench.store.result import RETURN, Heading
 from bench.store.selection import Run
 
@@ -17,7 +18,14 @@ def summary_table(runs: Sequence[Run], order: Sequence[Heading]) -> str:
     envs = list(dict.fromkeys(heading.env for heading in order))
     algos = dict.fromkeys(heading.algo for heading in order)
     rows = [["", *envs], *([algo, *(_cell(cells[algo, env]) for env in envs)] for algo in algos)]
-    return "\n".join(["", "Final score, median over seeds", *aligned(rows), ""])
+    return "\n".join(["", "Final score, median over seeds", *aligned(rows), *notes_of(runs), ""])
+
+
+def notes_of(runs: Iterable[Run]) -> list[str]:
+    """What the results say beside their scores, once for each row."""
+    results = (run.result for run in runs)
+    lines = (f"{r.algo} on {r.env}: {note}" for r in results for note in r.notes)
+    return [f"warning: {printable(line)}" for line in dict.fromkeys(lines)]
 
 
 def _cell(runs: list[Run]) -> str:

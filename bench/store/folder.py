@@ -56,6 +56,9 @@ def read_folder(folder: Path) -> dict[Path, Result]:
         except UsageError:
             raise
         except (OSError, ValueError) as error:
+            is_gone = isinstance(error, FileNotFoundError | IsADirectoryError)
+            if isinstance(error, OSError) and not is_gone and path.match("*-seeds-*.json"):
+                raise  # The file may be sound, and a run would train it again and overwrite it.
             log.warning("skipped the damaged result file %s: %s", path, _cause(error))
     return found
 

@@ -48,7 +48,7 @@ def status(folder: str | Path = DEFAULT_RESULTS) -> list[Entry]:
         path: Entry(_ended_state(result, id(result) in counted), result, path)
         for path, result in results.items()
     }
-    for path, heading, started in _unfinished(Path(folder)):
+    for path, heading, started in unfinished_cohorts(Path(folder)):
         if Workspace(path).is_live:
             entries[path] = Entry("running", heading, path)
         elif path not in entries:
@@ -66,7 +66,8 @@ def _ended_state(result: Result, counts: bool) -> State:
     return "superseded" if not counts else "done" if result.error is None else "failed"
 
 
-def _unfinished(folder: Path) -> Iterator[tuple[Path, Heading, float]]:
+def unfinished_cohorts(folder: Path) -> Iterator[tuple[Path, Heading, float]]:
+    """For each cohort that was begun: its result's path, its heading, and when."""
     for note in folder.rglob(f"*{STARTED}"):
         with suppress(OSError, ValueError):  # It may have finished just now.
             heading = Heading.model_validate_json(note.read_bytes())

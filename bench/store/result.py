@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
+from bench.store.behaviour import AlgorithmRecord, TaskRecord
 from bench.store.files import digest, slug
 
 FORMAT = 1
@@ -112,11 +113,24 @@ class Heading(Record):
     tuning: Tuning | None = None
     """None if the settings were not tuned, as far as is known."""
     recipe: Recipe | None = None
+    algo_code: str | None = None
+    """The fingerprint of the algorithm alone, which is the same on every task."""
+    task_record: TaskRecord | None = None
+    """None in imported results, and in those from before records were kept, like the next."""
+    algo_record: AlgorithmRecord | None = None
+    outdated_baselines: dict[str, str] | None = None
+    """Why shipped rows on this task no longer held, by label. None if none was checked."""
+
+    @property
+    def task_key(self) -> str:
+        """Equal for cohorts on one task under one protocol, as far as its description tells."""
+        return digest([self.env, self.protocol.id])
 
     @property
     def revision(self) -> str:
-        """Seeds are pooled only within one revision."""
-        return digest([self.settings, self.code])
+        """Names the settings, the code and the records that the cohort was trained under."""
+        ids = [record.id for record in (self.task_record, self.algo_record) if record is not None]
+        return digest([self.settings, self.code, *ids])
 
     @property
     def series(self) -> str:

@@ -1,9 +1,11 @@
 """Which stored seeds count: those of the newest revision, each of them once."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from bench.store.behaviour import Behaviour, agree
 from bench.store.result import Heading, Result
 
 
@@ -28,12 +30,13 @@ class Run(NamedTuple):
 def current_runs(results: Iterable[Result]) -> list[Run]:
     """For each algorithm, task and protocol, the seeds of the revision that was used last."""
     groups = defaultdict(list)
-    for result in results:
+    for result in on_current_tasks(results):
         groups[result.env, result.algo, result.protocol.id].append(result)
     runs = []
     for _, group in sorted(groups.items()):
-        newest = max(group, key=lambda result: (result.last_used, result.series))
-        revision = [result for result in group if result.revision == newest.revision]
+        newest = group[0]
+        same_code = [r for r in group if (r.settings, r.code) == (newest.settings, newest.code)]
+        revision = _agreeing(same_code, lambda result: result.algo_record)
         # Of two copies of a seed, the later in this order counts.
         revision.sort(
             key=lambda r: (r.error is None, r.series == newest.series, len(r.seeds), r.created)
@@ -41,6 +44,46 @@ def current_runs(results: Iterable[Result]) -> list[Run]:
         by_seed = {seed: result for result in revision for seed in result.seeds}
         runs += [Run(by_seed[seed], seed) for seed in sorted(by_seed)]
     return runs
+
+
+def on_current_tasks(results: Iterable[Result]) -> list[Result]:
+    """Those whose task behaved as it did when it was last used. The last used come first."""
+    by_task = defaultdict(list)
+    for result in sorted(results, key=lambda r: (r.last_used, r.series), reverse=True):
+        by_task[result.task_key].append(result)
+    kept = []
+    for group in by_task.values():
+        recorded = [result for result in group if result.task_record is not None]
+        current = _agreeing(recorded, lambda result: result.task_record)
+        ids = set(map(id, current))
+        kept += [
+            result
+            for result in group
+            if id(result) in ids
+            or (result.task_record is None and all(same_random_score(result, r) for r in current))
+        ]
+    return kept
+
+
+def same_random_score(one: Result, other: Result) -> bool:
+    """The only sign of its task's behaviour that a result without a record has."""
+    ours, theirs = one.scale.random, other.scale.random
+    return ours is None or theirs is None or math.isclose(ours, theirs, rel_tol=1e-5)
+
+
+def _agreeing(
+    results: Sequence[Result], record_of: Callable[[Result], Behaviour | None]
+) -> list[Result]:
+    """The first result, and those whose records agree with all that were taken before them."""
+    if not results:
+        return []
+    kept, known = [], record_of(results[0])
+    for result in results:
+        if agree(known, record := record_of(result)):
+            kept.append(result)
+            if known and record and record.inputs:
+                known = known.model_copy(update={"inputs": known.inputs | record.inputs})
+    return kept
 
 
 def runs_of(headings: Iterable[Heading], results: Iterable[Result]) -> list[Run]:

@@ -43,7 +43,7 @@ class Search:
         """The request is for one algorithm with its present settings."""
         self._request, self._entrant = request, entrant
         self._spaces, self._facilities = spaces, facilities
-        self.present = make_plan(request)
+        self.present = make_plan(request, facilities.guard)
         require_one_measure([job.heading for job in self.present.jobs])
         self._rulers: dict[str, Ruler] = {}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -96,6 +96,7 @@ class Search:
             except UsageError as error:
                 refused[number] = Candidate(settings, problem=" ".join(str(error).split()))
         self._require_unedited(list(plans.values()))
+        plans = {number: self._facilities.identified(plan) for number, plan in plans.items()}
         jobs = {job.heading.path: job for plan in plans.values() for job in plan.jobs}
         plan = replace(self.present, jobs=list(jobs.values()))
         results = self._facilities.fulfil(plan)[0] if jobs else []

@@ -12,7 +12,7 @@ from bench.arguments import as_list, by_algorithm
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.harness.facilities import Facilities
-from bench.harness.limits import require_writable
+from bench.harness.limits import FIRST_TUNING_SEED, require_writable
 from bench.registry.variants import parse_variant, variant_label
 from bench.reporting.sections.methods import tuning_budget
 from bench.store.files import slug
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from bench.tuning.search import Candidate
 
 CANDIDATES = 20
-FIRST_TUNING_SEED = 500_000
-"""Above all that `run` can use, and below those of `compare --fresh`."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def tune(
         for key, space in spaces.items():
             facilities.say(f"Searching {key}: {described(space)}")
         if dry_run:
-            facilities.show(search.present.jobs, f"The first of {count} candidates:")
+            facilities.show(search.present, f"The first of {count} candidates:")
             return TuneSummary([])
         require_writable(path.parent, "--write" if write else "--out")
         tried = []

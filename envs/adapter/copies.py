@@ -92,7 +92,8 @@ class GymnasiumBatch(BatchEnv):
     def _overdue(self, ended: Array) -> Array:
         self._steps += self._live
         overdue = self._steps >= self.max_episode_steps
-        if not self._has_limit and (overdue & ~ended).any():
+        is_fallback = not self._has_limit and self.max_episode_steps == FALLBACK_EPISODE_STEPS
+        if is_fallback and (overdue & ~ended).any():
             _warn_of_cap(self.name)
         return overdue
 

@@ -9,6 +9,7 @@ import pytest
 
 import bench
 from bench.cli.app import main
+from tests.helpers import bench_command
 
 SHARED = "--env a --env b --steps 1k --set ppo.hidden=[8,8] --cohort-size 2 --time-limit 1.5"
 
@@ -73,3 +74,8 @@ def test_type_checkers_and_completion_see_every_export():
     }
     assert typed == bench._HOMES | {"UsageError": "bench.errors"}
     assert set(bench.__all__) <= set(dir(bench))
+
+
+def test_output_survives_an_encoding_without_its_characters():
+    done = bench_command("list", "algos", environment={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "ppo" in done.stdout and "\\u03" in done.stdout, done.stderr

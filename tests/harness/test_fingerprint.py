@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bench.registry.fingerprint import Snapshot
+from bench.registry.fingerprint import Snapshot, fingerprint_of
 from tests.helpers import ROOT, bench_command
 
 
@@ -67,3 +67,27 @@ def test_an_edit_to_a_checkout_retrains_what_it_touches(tmp_path):
         "dqn on cartpole", "qrdqn on cartpole",
         "dqn on lava", "qrdqn on lava", "ppo on lava", "newcomer on lava",
     }  # fmt: skip
+
+
+SYNTAX = r'''
+class A: pass
+def f(a, /, *b, c=(1, 2), **d):
+    for x, y in {1: 'é\u200b\U0001fae8', **d}.items():
+        yield f"{x!r:>{y}} {d['k']:.3f}{c=} " 'it\'s' f"""{"a" if b else ""}\n{{}}"""
+    match a:
+        case [1, *rest] | {"k": None, **rest} if (n := len(rest)): return lambda: -1e400, b"\0", ...
+'''
+
+
+def test_fingerprints_do_not_depend_on_the_version_of_python():
+    """CI has one Python, so this is the value that 3.11, 3.12 and 3.13 were seen to give."""
+    assert fingerprint_of(SYNTAX) == "17af44fbebe5"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("x = 0", "x = False"), ("x = ''", "x = None"), ("f'{a}b'", "f'b{a}'"), ("f'{a}'", "f'{a!r}'"),
+     ("from . import a", "from .. import a"), ("def f(*, a=1, b): 1", "def f(*, a, b=1): 1")],
+)  # fmt: skip
+def test_different_code_has_a_different_fingerprint(one, other):
+    assert fingerprint_of(one) != fingerprint_of(other)

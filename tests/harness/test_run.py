@@ -144,8 +144,8 @@ def test_an_edit_makes_a_new_revision_and_undoing_it_brings_the_old_one_back(min
 def test_an_edit_during_a_run_does_not_reach_it(mine, tmp_path, monkeypatch):
     from bench.harness import plan
 
-    def plan_and_then_edit(request, make_plan=plan.make_plan):
-        planned = make_plan(request)
+    def plan_and_then_edit(*request, make_plan=plan.make_plan):
+        planned = make_plan(*request)
         mine.write_text("raise RuntimeError('half written')")
         return planned
 

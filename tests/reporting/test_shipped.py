@@ -11,7 +11,7 @@ def shipped(tmp_path, monkeypatch):
 
 
 def said(*own, **options):
-    return Said(*own, *baselines_for(own), **options)
+    return Said(*own, *baselines_for(own)[0], **options)
 
 
 def test_your_own_algorithm_is_ranked_with_them_but_its_time_with_nobodys():
@@ -30,7 +30,7 @@ def test_your_own_algorithm_is_ranked_with_them_but_its_time_with_nobodys():
     ],
 )
 def test_another_protocol_or_a_run_of_the_baselines_gets_none(own):
-    assert baselines_for(own) == []
+    assert baselines_for(own) == ([], [])
 
 
 def test_a_baseline_that_you_trained_on_some_tasks_is_never_pooled_with_the_shipped_one():
@@ -44,7 +44,8 @@ def test_a_variant_comes_only_when_it_is_named(tmp_path):
     stored(tmp_path, [result("ppo[clip=0.1]", "a", LOW)])
     own = [result("mine", "a", HIGH)]
     assert "ppo[clip=0.1]" not in str(said(*own).means())
-    assert "ppo[clip=0.1] (shipped)" in {row.algo for row in baselines_for(own, ["ppo[clip=0.1]"])}
+    rows, _ = baselines_for(own, ["ppo[clip=0.1]"])
+    assert "ppo[clip=0.1] (shipped)" in {row.algo for row in rows}
 
 
 def test_a_row_that_was_shipped_for_some_of_the_tasks_does_not_shrink_the_ranking(tmp_path):
@@ -59,7 +60,7 @@ def test_a_built_in_task_gets_its_suites_rows_and_others_by_name(tmp_path):
     stored(tmp_path, [result(algo, "lava", LOW) for algo in ("ppo", "iqn", "trpo")])
 
     def added(named=(), **fields):
-        rows = baselines_for([result("mine", "lava", HIGH, **fields)], named)
+        rows, _ = baselines_for([result("mine", "lava", HIGH, **fields)], named)
         return {row.algo.removesuffix(" (shipped)") for row in rows}
 
     assert added() == {"ppo", "iqn"}

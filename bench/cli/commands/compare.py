@@ -1,5 +1,6 @@
 """`python -m bench compare`."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ def command(
     max_seeds: Annotated[
         int | None, Option("--max-seeds", metavar="N", help="The limit. By default, four rounds.")
     ] = None,
+    first_seed: options.FirstSeed = 0,
     fresh: Annotated[
         bool, Option("--fresh", help="Confirm on seeds that no other revision has used.")
     ] = False,
@@ -71,7 +73,7 @@ def command(
         if comparison.report is not None:
             print(f"Report: {comparison.report}")
     if as_json:
-        print(comparison.model_dump_json(indent=2))
+        print(json.dumps(json.loads(comparison.model_dump_json()), indent=2))  # As ASCII.
     return int(bool(comparison.failures))
 
 

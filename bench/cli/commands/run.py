@@ -15,6 +15,7 @@ def command(
     envs: options.Envs = None,
     preset: options.Preset = "standard",
     seeds: options.Seeds = None,
+    first_seed: options.FirstSeed = 0,
     steps: options.Steps = None,
     settings: options.Set = None,
     sweeps: options.Sweep = None,

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 
 from bench.counts import format_count
 from bench.reporting.blocks import Block, Text, plain_table
-from bench.reporting.choosing import OLDER_REVISION, grouped
+from bench.reporting.choosing import OLDER_REVISION, OTHER_BEHAVIOUR, grouped
 from bench.reporting.comparison import level
+from bench.reporting.revisions import mixed_revisions
 from bench.reporting.study import Task
 from bench.reporting.view import View, raw_name
 from bench.reporting.wording import counted, decimals_for, listed, number, span
@@ -21,6 +22,8 @@ FAR_MORE_STEPS, FAR_MORE_EVALUATIONS = 10, 4
 
 def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
     yield Text("These suites compare different algorithms, so each is ranked alone.", "lead")
+    mixed = dict.fromkeys(text for view in suites.values() for text in mixed_revisions(view))
+    yield from (Text(text, "warning") for text in mixed)
     records = []
     for title, view in suites.items():
         if algos := view.comparison.algos:
@@ -32,7 +35,7 @@ def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
 
 
 def caveats(view: View) -> Iterator[Block]:
-    yield from (Text(text, "warning") for text in _casualties(view))
+    yield from (Text(text, "warning") for text in (*_casualties(view), *_outdated(view)))
     if remarks := [*_imports(view), *_passed_over(view)]:
         yield Text(" ".join(remarks))
 
@@ -43,6 +46,7 @@ def verdict(view: View) -> Iterator[Block]:
         return
     headline, evidence = _lead(view)
     yield Text(headline, "lead")
+    yield from (Text(text, "warning") for text in mixed_revisions(view))
     yield Text(f"{evidence} {_basis(view)}")
     for text in (*_few_seeds(view), *_mixed_terms(view), *_left_out(view)):
         yield Text(text, "warning")
@@ -184,6 +188,17 @@ def _casualties(view: View) -> Iterator[str]:
             yield f"{count} {status}: {where}. {fate}"
 
 
+def _outdated(view: View) -> Iterator[str]:
+    shown = {task.env: task.label for task in view.tasks}
+    rows = (row for row in view.study.outdated if row.env in shown)
+    for reason, some in grouped(rows, lambda row: row.reason).items():
+        names = listed((f"{row.algo} on {shown[row.env]}" for row in some), 4)
+        yield (
+            f"The shipped results of {names} no longer hold, since {reason}. They are left out: "
+            "train them with `run` or `compare`."
+        )
+
+
 def _imports(view: View) -> Iterator[str]:
     results = [run.result for _, entry in view.entries for run in entry.runs]
     if restored := [result for result in results if RESTORED in result.notes]:
@@ -203,16 +218,23 @@ def _imports(view: View) -> Iterator[str]:
 
 def _passed_over(view: View) -> Iterator[str]:
     passed = view.study.passed_over
-    seeds = Counter[bool]()
+    kinds = {
+        OLDER_REVISION: "of older revisions",
+        OTHER_BEHAVIOUR: "from when their task behaved differently",
+        "": "under other budgets or protocols",
+    }
+    seeds = Counter[str]()
     for row in passed:
-        seeds[row.reason == OLDER_REVISION] += row.seeds
-    kinds = {True: "of older revisions", False: "under other budgets or protocols"}
-    if parts := [f"{counted(seeds[old], 'seed')} {kinds[old]}" for old in kinds if seeds[old]]:
+        seeds[row.reason if row.reason in kinds else ""] += row.seeds
+    if parts := [f"{counted(seeds[key], 'seed')} {kinds[key]}" for key in kinds if seeds[key]]:
         yield f"Passed over, and listed at the end: {listed(parts)}."
     shown = {(task.env, entry.result.algo) for task, entry in view.entries}
     label = view.options.label
-    if lost := [f"{label(r.algo)} on {label(r.env)}" for r in passed if r[:2] not in shown]:
-        yield f"Missing, for having run only under another budget or protocol: {listed(lost, 5)}."
+    missing = (row for row in passed if row[:2] not in shown)
+    for is_stale, rows in grouped(missing, lambda row: row.reason == OTHER_BEHAVIOUR).items():
+        why = "before their task changed" if is_stale else "under another budget or protocol"
+        names = listed((f"{label(row.algo)} on {label(row.env)}" for row in rows), 5)
+        yield f"Missing, for having run only {why}: {names}."
 
 
 def _names(tasks: list[Task], most: int = 8) -> str:

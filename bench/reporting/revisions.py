@@ -1,0 +1,63 @@
+"""Finds the rows of a ranking whose tasks were run by different revisions of the algorithm."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+from bench.reporting.view import View
+from bench.reporting.wording import listed
+from bench.store.behaviour import changed_inputs, describe_input
+from bench.store.result import Result
+
+
+def mixed_revisions(view: View) -> Iterator[str]:
+    """Warnings for the top of a ranking."""
+    tasks, label = view.comparison.common, view.options.label
+    for algo in view.compared:
+        results = [task.ranked[algo].result for task in tasks]
+        stale: dict[str, str] = {}
+        for old, new in permutations(results, 2):
+            if new.imported is None and (what := _revised(old, new, view.study.superseded)):
+                stale.setdefault(old.env, what)
+        if stale:
+            rest = [result.env for result in results if result.env not in stale]
+            yield (
+                f"This ranking spans two revisions of {algo}, which differ in "
+                f"{listed(stale.values())}: an older one on {listed(map(label, stale))}, and a "
+                f"newer one on {listed(map(label, rest))}. Run it again on every task."
+            )
+    results = [entry.result for task in tasks for entry in task.ranked.values()]
+    unrecorded = [r for r in results if r.task_record is None and r.imported is None]
+    if unrecorded and len(unrecorded) < len(results):
+        yield (
+            f"The runs of {listed(f'{label(r.algo)} on {label(r.env)}' for r in unrecorded)} are "
+            "from an earlier release and have no record, so this ranking may span two revisions of "
+            "an algorithm or a task. `run` trains them again."
+        )
+
+
+def _revised(old: Result, new: Result, superseded: Sequence[Result]) -> str | None:
+    """What was changed after `old` was last used, judging by `new` on another task."""
+    if old.last_used >= new.last_used:
+        return None
+    before, after = _own_code(old), _own_code(new)
+    if before and after and before[0] == after[0] and before != after:
+        return "its code"
+    if old.algo_record and new.algo_record:
+        for name in changed_inputs(old.algo_record.inputs, new.algo_record.inputs):
+            return describe_input(name)
+    # Hyperparameters may be tuned by task. But here `new` has left a value that `old` still has.
+    for replaced in superseded:
+        if (replaced.algo, replaced.task_key) == (new.algo, new.task_key):
+            for key, value in new.settings.items():
+                if value != replaced.settings.get(key, value) == old.settings.get(key, value):
+                    return key
+    return None
+
+
+def _own_code(result: Result) -> tuple[str, str] | None:
+    """A kind of fingerprint that is the same on every task, and its value."""
+    if result.algo_code is not None:
+        return "fingerprint", result.algo_code
+    if result.recipe and result.recipe.source and "built_in" in result.protocol.task:
+        return "copy", result.recipe.source
+    return None

@@ -1,0 +1,110 @@
+"""Seeded episodes under fixed actions, summarised in a few numbers that any change would move.
+
+Shipped results are checked against these summaries, so their definition must stay as it is.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from envs.batch import ACTION_MASK, Array, Batch, BatchEnv
+from envs.space_data import space_to_data
+from envs.tidy import ActionCodec, leaf_arrays
+
+Summary: TypeAlias = dict[str, str | list[float]]
+
+PROJECTIONS = 4
+EXPERT_STEPS = 128
+EARLY_STEPS, EARLY = 32, "early "
+"""The first steps are also summarised apart, for a task whose later ones are chaotic."""
+REPEAT_CHANCES = (0.0, 0.9, 0.5, 0.97)
+"""Of repeating the last action, for each parallel environment in turn. Runs of one go further."""
+PHASE_STEPS = 100
+"""After so many steps each environment moves on to the next of those chances."""
+
+
+def summarize_trajectory(env: BatchEnv, steps: int, action_scale: float = 1.0) -> Summary:
+    """Digests of what is discrete, and the norm and random projections of what is real."""
+    summary = _play(env, steps, RandomActor(env, action_scale).act)
+    if env.has_expert:  # It reaches the rewards that random actions never do.
+        shown = _play(env, min(steps, EXPERT_STEPS), lambda *_: env.expert_actions())
+        summary |= {f"expert's {k}": v for k, v in shown.items() if not k.startswith(EARLY)}
+    spaces = [space_to_data(env.observation_space), space_to_data(env.action_space)]
+    return summary | {"spaces": hashlib.sha256(repr(spaces).encode()).hexdigest()[:12]}
+
+
+def _play(env: BatchEnv, steps: int, act: Callable[[Batch, int], Batch]) -> Summary:
+    sketches = defaultdict[str, _Sketch](_Sketch)
+    early: Summary = {}
+    obs = env.reset(range(0, 2 * env.copies, 2))
+
+    def add_observations(batch: Batch) -> None:
+        for array in leaf_arrays(env.observation_space, batch).values():
+            is_real = array.dtype.kind == "f"
+            sketches["observations" if is_real else "discrete observations"].add(array)
+
+    add_observations(obs)
+    for step in range(steps):
+        outcome = env.step(act(obs, step))
+        obs, ended = outcome.obs, outcome.terminated | outcome.truncated
+        sketches["episode ends"].add(np.stack([outcome.terminated, outcome.truncated]))
+        sketches["rewards"].add(np.asarray(outcome.reward, float))
+        add_observations(outcome.next_obs)
+        if ended.any():
+            add_observations(obs)
+        if step + 1 == EARLY_STEPS:
+            early = {EARLY + name: sketch.summary() for name, sketch in sketches.items()}
+    return {name: sketches[name].summary() for name in sorted(sketches, reverse=True)} | early
+
+
+class RandomActor:
+    """Draws from `RandomState`, whose stream NumPy never changes."""
+
+    def __init__(self, env: BatchEnv, scale: float = 1.0) -> None:
+        self._scale = scale
+        self._codec, self._rng = ActionCodec(env.action_space), np.random.RandomState(0)
+        self._options = sum(self._codec.choices)
+        self._draws = self._rng.random_sample(
+            (env.copies, self._options + len(self._codec.bounded))
+        )
+
+    def act(self, obs: Batch, step: int) -> Batch:
+        copies = len(self._draws)
+        chances = np.take(REPEAT_CHANCES, np.arange(copies) + step // PHASE_STEPS, mode="wrap")
+        is_repeated = (self._rng.random_sample(copies) < chances)[:, np.newaxis]
+        self._draws = np.where(is_repeated, self._draws, self._rng.random_sample(self._draws.shape))
+        preferences, reals = np.split(self._draws, [self._options], axis=1)
+        if isinstance(obs, dict) and ACTION_MASK in obs:
+            preferences = preferences + np.reshape(obs[ACTION_MASK], (copies, -1))
+        parts = np.split(preferences, np.cumsum(self._codec.choices, dtype=int), axis=1)[:-1]
+        choices = [part.argmax(axis=1) for part in parts]
+        return self._codec.decode(np.column_stack([*choices, self._scale * (2 * reals - 1)]))
+
+
+class _Sketch:
+    """A running summary of arrays. Close sequences of reals have close summaries."""
+
+    def __init__(self) -> None:
+        self._hash, self._rng = hashlib.sha256(), np.random.RandomState(1)
+        self._weights: dict[int, Array] = {}
+        self._squares, self._projections = 0.0, np.zeros(PROJECTIONS)
+
+    def add(self, array: Array) -> None:
+        if array.dtype.kind != "f":
+            self._hash.update(array.tobytes())
+            return
+        # Compressed, so that one huge feature does not hide a change in the others.
+        values = np.arcsinh(np.nan_to_num(array.ravel().astype(float)))
+        if values.size not in self._weights:
+            self._weights[values.size] = self._rng.standard_normal((PROJECTIONS, values.size))
+        signs = self._rng.standard_normal(PROJECTIONS)
+        self._projections += signs * (self._weights[values.size] @ values)
+        self._squares += values @ values
+
+    def summary(self) -> str | list[float]:
+        if not self._weights:
+            return self._hash.hexdigest()[:12]
+        return [float(f"{value:.8g}") for value in (self._squares**0.5, *self._projections)]
