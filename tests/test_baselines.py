@@ -1,11 +1,19 @@
 """What is committed under `results/baselines` and `reports/baselines`."""
 
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
 import bench
+from bench.harness.facilities import Facilities
+from bench.harness.plan import Request, make_plan
 from bench.store.folder import read_folder
 from bench.store.selection import current_runs
+from bench.store.shipped import why_outdated
+from bench.suites.reading import PUBLISHED
 from tests.helpers import ROOT
 
 RESULTS, REPORT = ROOT / "results/baselines", ROOT / "reports/baselines"
@@ -31,3 +39,24 @@ def test_the_committed_tables_are_what_the_committed_results_give(tmp_path):
     for ours, theirs in zip(fresh, committed, strict=True):
         # Sums may round otherwise on another processor.
         pd.testing.assert_frame_equal(*map(pd.read_csv, (ours, theirs)), rtol=1e-5, obj=ours.name)
+
+
+@pytest.mark.slow
+def test_every_shipped_row_still_holds(tmp_path):
+    rows = {(row.algo, row.task_key): row for row in read_folder(RESULTS).values()}
+    tasks = defaultdict(dict)
+    for row in rows.values():
+        suite = PUBLISHED if row.suites == ["published"] else next(iter(row.suites))
+        tasks[suite].setdefault(row.env, []).append(row.algo)
+    outdated, checked = {}, set()
+    with closing(Facilities(tmp_path)) as facilities:
+        for suite, envs in tasks.items():
+            plans = [
+                make_plan(Request(suite, algos, [env], seeds=1)) for env, algos in envs.items()
+            ]
+            together = replace(plans[0], jobs=[job for plan in plans for job in plan.jobs])
+            for job in facilities.identified(together).jobs:
+                checked.add(key := (job.heading.algo, job.heading.task_key))
+                if reason := why_outdated(rows[key], job.heading, job.defaults):
+                    outdated[str(job.heading)] = reason
+    assert (outdated, checked) == ({}, set(rows))
