@@ -3,7 +3,6 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -121,7 +120,6 @@ class CompiledEnv(BatchEnv):
             self.state[name] = values
 
 
-@cache
 def _compile(
     start: Callable[..., None],
     advance: Callable[..., tuple[float, bool]],

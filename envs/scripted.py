@@ -4,7 +4,7 @@ import copy
 import pickle
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,13 @@ class ScriptedEnv(CompiledEnv):
         """The action for `s`, which it must not change: a choice, or a tuple of reals."""
 
     def expert_actions(self) -> Array:
-        choose = _compile(self.expert, self._action_layout.shape == ())
         actions = np.zeros(self.copies, self._action_layout)
-        choose(self.state, self.rules, actions)
+        self._expert_kernel(self.state, self.rules, actions)
         return actions
+
+    @cached_property
+    def _expert_kernel(self) -> Callable[..., None]:
+        return _compile(self.expert, self._action_layout.shape == ())
 
     def reference(self) -> Reference:
         key = type(self), self.max_episode_steps, pickle.dumps(self.rules)
@@ -53,7 +56,6 @@ def expert_returns(env: BatchEnv, first_seed: int = 0) -> Array:
     return returns
 
 
-@cache
 def _compile(expert: Callable[..., Any], is_choice: bool) -> Callable[..., None]:
     def choose(state: Array, rules: Any, actions: Array) -> None:
         for index in range(len(state)):
