@@ -136,6 +136,10 @@ class _Loader(SourceFileLoader):
         source = _frozen[path] if path in _frozen else path.read_bytes()
         return compile(source, self.path, "exec", dont_inherit=True)
 
+    def get_source(self, fullname: str) -> str | None:
+        path = Path(self.path).resolve()
+        return _frozen[path] if path in _frozen else super().get_source(fullname)
+
 
 class _SourceFinder:
     """Has the frozen files, and all of the user's, compiled from source."""
