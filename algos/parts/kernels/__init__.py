@@ -1,12 +1,13 @@
 """Compiled CPU loops that do in one call what torch does in several.
 
 All but the sum tree have a plain torch twin, which other devices use and which the tests hold
-them to.
+them to. They use nothing of ours from outside this package, whose text names their cache.
 """
 
 import zlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from importlib.util import find_spec
+from pkgutil import iter_modules
 from typing import Any, TypeAlias
 
 import numba
@@ -18,7 +19,15 @@ __all__: list[str] = []
 
 Array: TypeAlias = NDArray[Any]
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+def _source(module: str) -> str:
+    """As it is imported: a worker imports its plan's text, whatever is in the file by then."""
+    spec: Any = find_spec(module)
+    return str(spec.loader.get_source(module))
+
+
+_MODULES = [__name__, *(module.name for module in iter_modules(__path__, f"{__name__}."))]
+_CHECKSUM = zlib.crc32("".join(map(_source, _MODULES)).encode())
 # No flag that assumes away NaN: a diverged seed must stay visible.
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 
@@ -26,9 +35,9 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile at the first call, and keep the machine code for later processes."""
     # numba would keep it even after a change to what it calls in another file.
-    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}"
+    function.__qualname__ += f"_{_CHECKSUM:x}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=function.__module__ in _MODULES, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable.
         return numba.njit(**_OPTIONS)(function)
 
