@@ -32,6 +32,13 @@ def with_mask(obs: Any, mask: Any, size: int) -> dict[str, Any]:
     return parts | {ACTION_MASK: np.ones(size, np.int8) if mask is None else _flat(mask, size)}
 
 
+def masked_space(space: spaces.Space[Any], size: int) -> spaces.Dict:
+    """The space of what `with_mask` gives."""
+    parts = dict(space) if isinstance(space, spaces.Dict) else {OBSERVATION: space}
+    parts[ACTION_MASK] = spaces.MultiBinary(size)
+    return spaces.Dict(list(parts.items()))
+
+
 class Masked(Wrapper):
     """Puts the mask under `action_mask`, with one entry for each option of each choice."""
 
@@ -40,10 +47,7 @@ class Masked(Wrapper):
         self._source, self._size = source, sum(ActionCodec(env.action_space).choices)
         if not self._size:
             raise EnvError("it gives an action mask, but its action has no discrete choice")
-        space = env.observation_space
-        parts = dict(space) if isinstance(space, spaces.Dict) else {OBSERVATION: space}
-        parts[ACTION_MASK] = spaces.MultiBinary(self._size)
-        self.observation_space = spaces.Dict(list(parts.items()))
+        self.observation_space = masked_space(env.observation_space, self._size)
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(**arguments)

@@ -28,13 +28,18 @@ def legible(env: Env) -> Env:
     if mission.ordered_placeholders and not type(env.unwrapped).__module__.startswith("minigrid."):
         return env
     assert isinstance(space, spaces.Dict)
+    new = legible_space(space, one_hot=space is env.unwrapped.observation_space)
+    return gym.wrappers.TransformObservation(env, lambda obs: translated(obs, new), new)
+
+
+def legible_space(space: spaces.Dict, one_hot: bool) -> spaces.Dict:
+    """MiniGrid's observation space with the mission translated and, if `one_hot`, the image."""
     parts = dict(space)
     parts["mission"] = spaces.MultiDiscrete([len(_vocabulary()) + 1] * MISSION_WORDS)
-    if space is env.unwrapped.observation_space:
+    if one_hot:
         shape = (sum(_category_counts()), *(parts["image"].shape or ())[:2])
         parts["image"] = spaces.Box(0, 1, shape, np.uint8)
-    new = spaces.Dict(parts)
-    return gym.wrappers.TransformObservation(env, lambda obs: translated(obs, new), new)
+    return spaces.Dict(parts)
 
 
 def translated(obs: dict[str, Any], space: spaces.Dict) -> dict[str, Any]:

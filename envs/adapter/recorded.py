@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 
-from envs.batch import Array, Batch, BatchEnv, EnvError, Outcome, Seeds
+from envs.adapter import minigrid
+from envs.adapter.masks import OBSERVATION, masked_space
+from envs.batch import ACTION_MASK, Array, Batch, BatchEnv, EnvError, Outcome, Seeds, stacked
 from envs.tidy import assembled, leaf_arrays, leaves
 
 
@@ -25,11 +27,51 @@ class Tape(NamedTuple):
     """The first step of each episode, and then the number of steps."""
 
 
+class _Adaptation(NamedTuple):
+    """What the adapter does to the task's observations, and so must be done to recorded ones."""
+
+    has_mission: bool
+    image_shape: tuple[int, ...] | None
+    mask_size: int
+
+    @classmethod
+    def of(cls, space: Space[Any]) -> "_Adaptation":
+        parts: dict[str, Any] = dict(space) if isinstance(space, spaces.Dict) else {}
+        return cls(
+            isinstance(parts.get("mission"), spaces.MultiDiscrete),
+            parts["image"].shape if "image" in parts else None,
+            parts[ACTION_MASK].shape[0] if ACTION_MASK in parts else 0,
+        )
+
+    def applied(self, space: Any, episodes: list[Any]) -> tuple[Space[Any], list[Batch]]:
+        """The space and each episode's observations, as the task would show them."""
+        batches = [episode.observations for episode in episodes]
+        keys = space.keys() if isinstance(space, spaces.Dict) else set()
+        is_minigrid = self.has_mission and {"mission", "image"} <= keys
+        if is_minigrid and space["mission"].shape is None:
+            space = minigrid.legible_space(space, space["image"].shape != self.image_shape)
+            batches = [_translated(batch, space) for batch in batches]
+        if self.mask_size:
+            space = masked_space(space, self.mask_size)
+            batches = [self._masked(*pair) for pair in zip(batches, episodes, strict=True)]
+        return space, batches
+
+    def _masked(self, obs: Batch, episode: Any) -> Batch:
+        parts = obs if isinstance(obs, dict) else {OBSERVATION: obs}
+        shape = len(episode) + 1, self.mask_size
+        mask = parts.get(ACTION_MASK, (episode.infos or {}).get(ACTION_MASK, np.ones(shape)))
+        mask = np.hstack(mask) if isinstance(mask, tuple) else np.reshape(mask, (len(mask), -1))
+        if mask.shape != shape:
+            raise EnvError(f"an episode of its dataset has action masks {mask.shape}, not {shape}")
+        return parts | {ACTION_MASK: (mask != 0).view(np.int8)}
+
+
 class Recorded(BatchEnv):
     """Each copy goes through the episodes in turn, from one that its seed picks, and then again."""
 
     def __init__(self, folder: str, like: BatchEnv, copies: int) -> None:
-        self._tape = tape = _read(_data_folder(folder), digest(folder))
+        adaptation = _Adaptation.of(like.observation_space)
+        self._tape = tape = _read(_data_folder(folder), digest(folder), adaptation)
         for role in ("observation", "action"):
             recorded, needed = (getattr(each, f"{role}_space") for each in (tape, like))
             if _outline(recorded, role) != _outline(needed, role):
@@ -51,7 +93,11 @@ class Recorded(BatchEnv):
         return self._obs()
 
     def expert_actions(self) -> Batch:
-        return _rows(self.action_space, self._tape.actions, self._step)
+        actions = {path: array[self._step] for path, array in self._tape.actions.items()}
+        for path, leaf in leaves(self.action_space, "action"):
+            if isinstance(leaf, spaces.Box):  # A recording may hold them from before the clip.
+                actions[path] = actions[path].clip(leaf.low, leaf.high)
+        return assembled(self.action_space, actions)
 
     def step(self, actions: Batch) -> Outcome:
         tape = self._tape
@@ -90,7 +136,7 @@ def _data_folder(folder: str) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _read(folder: Path, contents: str) -> Tape:
+def _read(folder: Path, contents: str, adaptation: _Adaptation) -> Tape:
     try:
         from minari import MinariDataset
     except ModuleNotFoundError as error:
@@ -102,12 +148,14 @@ def _read(folder: Path, contents: str) -> Tape:
     episodes = [episode for episode in dataset.iterate_episodes() if len(episode)]
     if not episodes:
         raise EnvError("its dataset has no steps")
-    if any(len(_first(e.observations, dataset)) != len(e) + 1 for e in episodes):
+    space, observations = adaptation.applied(dataset.observation_space, episodes)
+    parts = [leaf_arrays(space, batch).values() for batch in observations]
+    if any(len(a) != len(e) + 1 for e, arrays in zip(episodes, parts, strict=True) for a in arrays):
         raise EnvError("an episode of its dataset lacks an observation for each step and its end")
     return Tape(
-        dataset.observation_space,
+        space,
         dataset.action_space,
-        _joined(dataset.observation_space, [episode.observations for episode in episodes]),
+        _joined(space, observations),
         _joined(dataset.action_space, [episode.actions for episode in episodes]),
         np.concatenate([episode.rewards for episode in episodes]).astype(float),
         np.concatenate([episode.terminations for episode in episodes]).astype(bool),
@@ -115,8 +163,9 @@ def _read(folder: Path, contents: str) -> Tape:
     )
 
 
-def _first(observations: Batch, dataset: Any) -> Array:
-    return next(iter(leaf_arrays(dataset.observation_space, observations).values()))
+def _translated(batch: Batch, space: spaces.Dict) -> Batch:
+    steps = (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
+    return stacked(space, [minigrid.translated(obs, space) for obs in steps])
 
 
 def _joined(space: Space[Any], batches: list[Batch]) -> dict[Any, Array]:

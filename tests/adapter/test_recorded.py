@@ -1,13 +1,21 @@
 import shutil
+from functools import partial
+from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import bench
 from bench.harness.plan import Request, make_plan
+from envs.adapter import GymnasiumBatch
 from envs.adapter.recorded import Recorded
+from envs.batch import EnvError
 from envs.control.cartpole import CartPole
+from envs.control.pendulum import Pendulum
 from envs.grid.courier import Courier
+from tests.adapter.toys import Counter, counter
 from tests.helpers import same_bits
 
 minari = pytest.importorskip("minari")
@@ -104,3 +112,41 @@ def test_the_protocol_follows_a_datasets_contents_and_not_its_place(dataset, tmp
 def test_a_dataset_that_does_not_fit_is_refused_before_training(dataset, tmp_path, wrong, message):
     with pytest.raises(bench.UsageError, match=message):
         make_plan(Request(suite_for(tmp_path, **wrong)))
+
+
+def test_actions_beyond_the_bounds_are_clipped_as_the_task_would(tmp_path):
+    episode = counting(3, True) | {"observations": np.zeros((4, 3), np.float32)}
+    episode["actions"] = np.float32([[-9], [0.5], [7]])
+    env = Recorded(str(write_dataset(tmp_path, Pendulum(), [episode])), Pendulum(), 1)
+    env.reset([0])
+    assert [(env.expert_actions().item(), env.step(None))[0] for _ in range(3)] == [-2, 0.5, 2]
+
+
+def test_minigrid_is_played_back_as_the_task_shows_it(tmp_path):
+    pytest.importorskip("minigrid")
+    plain, actions = gym.make("MiniGrid-GoToDoor-5x5-v0"), np.array([0, 1, 1])
+    seen = [plain.reset(seed=4)[0], *(plain.step(action)[0] for action in actions)]
+    obs = {key: np.array([each[key] for each in seen]) for key in ("image", "direction")}
+    obs["mission"] = [each["mission"] for each in seen]
+    space = spaces.Dict({**plain.observation_space, "mission": spaces.Text(99)})
+    recorder = SimpleNamespace(observation_space=space, action_space=plain.action_space)
+    episode = counting(3, True) | {"observations": obs, "actions": actions}
+    folder = str(write_dataset(tmp_path, recorder, [episode]))
+
+    live = GymnasiumBatch(partial(gym.make, plain.spec.id), 1)
+    env = Recorded(folder, live, 1)
+    assert same_bits(env.reset([0]), live.reset([4]))
+    for action in actions:
+        assert same_bits(env.step(None).next_obs, live.step(action[None]).next_obs)
+    with pytest.raises(EnvError, match="dataset's observations are"):
+        Recorded(folder, GymnasiumBatch(partial(gym.make, plain.spec.id, agent_view_size=3), 1), 1)
+
+
+@pytest.mark.parametrize(
+    ("infos", "mask"), [({"action_mask": np.int8([[0, 1]] * 3)}, [0, 1]), (None, [1, 1])]
+)
+def test_a_task_with_a_mask_takes_a_recording_of_its_plain_observations(tmp_path, infos, mask):
+    episode = counting(2, True) | {"observations": np.ones((3, 1), np.float32), "infos": infos}
+    task = GymnasiumBatch(counter(action_masks=lambda env: [0, 1]), 1)
+    obs = Recorded(str(write_dataset(tmp_path, Counter, [episode])), task, 1).reset([0])
+    assert (obs["observation"].tolist(), obs["action_mask"].tolist()) == ([[1]], [mask])
