@@ -39,7 +39,12 @@ class GymnasiumBatch(BatchEnv):
         self.frames = sample.frames
         limits = [limit for limit in (max_episode_steps, sample.step_limit) if limit]
         self.max_episode_steps = min(limits, default=FALLBACK_EPISODE_STEPS)
-        self._has_limit = bool(limits)
+        self.cutoff = self.max_episode_steps
+        """The steps after which the batch itself truncates an episode."""
+        self._given_limit, self._has_limit = max_episode_steps, bool(limits)
+        if sample.may_outlast_its_limit:  # A TimeLimit that does hold ends the episode anyway.
+            self.cutoff = max_episode_steps or max(self.cutoff, FALLBACK_EPISODE_STEPS)
+            self._has_limit = bool(max_episode_steps)
         self._generators = PrivateGenerators()
         self._latest = Collector(self.observation_space, copies)
         self._steps = np.zeros(copies, np.int64)
@@ -82,6 +87,15 @@ class GymnasiumBatch(BatchEnv):
         self._restart(terminated | truncated)
         return Outcome(next_obs, rewards, terminated, truncated, self._latest.take(check=False))
 
+    def start_over(self) -> Batch:
+        """Begin a new episode in every copy, without a new seed."""
+        self._restart(self._live)
+        return self._latest.take()
+
+    def another(self) -> "GymnasiumBatch":
+        """A batch of one further copy."""
+        return GymnasiumBatch(self.make, 1, self._given_limit, self.name)
+
     def retire(self, finished: Array) -> None:
         self._live &= ~finished
 
@@ -91,10 +105,9 @@ class GymnasiumBatch(BatchEnv):
 
     def _overdue(self, ended: Array) -> Array:
         self._steps += self._live
-        overdue = self._steps >= self.max_episode_steps
-        is_fallback = not self._has_limit and self.max_episode_steps == FALLBACK_EPISODE_STEPS
-        if is_fallback and (overdue & ~ended).any():
-            _warn_of_cap(self.name)
+        overdue = self._steps >= self.cutoff
+        if not self._has_limit and (overdue & ~ended).any():
+            _warn_of_cap(self.name, self.cutoff)
         return overdue
 
     def _restart(self, ended: Array) -> None:
@@ -112,8 +125,8 @@ def _number(reward: Any) -> float:
 
 
 @cache  # Once is enough.
-def _warn_of_cap(name: str) -> None:
+def _warn_of_cap(name: str, cutoff: int) -> None:
     logging.getLogger(__name__).warning(
-        f"{name} states no step limit, so episodes are cut off at {FALLBACK_EPISODE_STEPS:,} "
+        f"{name} states no step limit, so episodes are cut off at {cutoff:,} "
         "steps. To choose the limit, set max_episode_steps in a suite file."
     )

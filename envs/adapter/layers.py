@@ -29,15 +29,3 @@ def stacked_frames(env: Env) -> int:
         if type(layer).__name__ == "AtariVectorEnv":
             return int(layer.single_observation_space.shape[0])
     return 1
-
-
-def step_limit(env: Env) -> int | None:
-    """The most steps in an episode, if any layer says."""
-    limits: list[int | None] = []
-    for layer in layers(env):
-        if isinstance(layer, gym.wrappers.TimeLimit):
-            limits.append(layer._max_episode_steps)
-        elif not isinstance(layer, gym.Wrapper) and layer.spec:
-            frames = layer.spec.kwargs.get("max_num_frames_per_episode")  # ALE's way to say it.
-            limits += [layer.spec.max_episode_steps, frames]
-    return min(filter(None, limits), default=None)

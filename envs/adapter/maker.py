@@ -12,7 +12,8 @@ from gymnasium import Space, spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from envs.adapter.generators import privately
-from envs.adapter.layers import Env, layers, stacked_frames, step_limit
+from envs.adapter.layers import Env, layers, stacked_frames
+from envs.adapter.limits import may_outlast_its_limit, step_limit
 from envs.adapter.masks import Masked, MaskSource, mask_source
 from envs.adapter.minigrid import legible
 from envs.adapter.vector import Lane, OneOf
@@ -34,6 +35,7 @@ class Sample(NamedTuple):
     step_limit: int | None
     frames: int
     mask_source: MaskSource | None
+    may_outlast_its_limit: bool = False
 
 
 class Maker:
@@ -59,7 +61,10 @@ class Maker:
             space = (Masked(env, source) if source else env).observation_space
             if isinstance(space, spaces.Dict) and SEAT in space.spaces:
                 raise EnvError(f"the observation key {SEAT!r} is kept for board games. Rename it")
-            return Sample(space, env.action_space, step_limit(env), stacked_frames(env), source)
+            limit, frames = step_limit(env), stacked_frames(env)
+            return Sample(
+                space, env.action_space, limit, frames, source, may_outlast_its_limit(env)
+            )
 
     def _wrapped(self) -> Env:
         env = self._single()

@@ -4,7 +4,9 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from copy import deepcopy
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import gymnasium as gym
@@ -14,12 +16,16 @@ from gymnasium.utils.env_checker import data_equivalence
 from envs.adapter.copies import GymnasiumBatch
 from envs.adapter.generators import privately, seed_neglected
 from envs.adapter.layers import Env, layers
-from envs.batch import ACTION_MASK, Array, Batch, EnvError
-from envs.tidy import ActionCodec
+from envs.adapter.precision import lost_in_float32
+from envs.adapter.random_play import random_outcomes
+from envs.adapter.sharing import later_instances, play_in_turns, require_independent
+from envs.batch import Batch, EnvError, Outcome
 
 STEPS = 200
 MOST_SECONDS = 1.0
 """A slow environment is stepped less."""
+ROUND_SECONDS = 0.02
+"""For each of the repeated plays of an environment that does not repeat itself."""
 
 _USE_THE_SETTING = (
     "so evaluation would not see observations as training did. "
@@ -30,40 +36,42 @@ _ONLY_IN_TRAINING = "so scores would not be raw returns. List it under `wrappers
 
 def rehearse(batch: GymnasiumBatch, scored: bool) -> Iterator[str]:
     """Raise `EnvError` for what would make scores wrong, and yield what is only doubtful."""
-    with closing(GymnasiumBatch(batch.make, 1, batch.max_episode_steps)) as twin:
+    with later_instances(batch):
         start = batch.reset([0])
-        yield from _check_layers(batch.envs[0], scored)
-        actions, outcomes = _play(batch, start)
-        twin_start = twin.reset([0])
-        if not _same((start, outcomes), (twin_start, [tuple(twin.step(a)) for a in actions])):
-            yield (
-                "the same seed and actions gave it different episodes, so runs will not be "
-                "reproducible. Draw from self.np_random, and share no state between instances"
-            )
-            return
-        twin.reset([0])
-        yield from _check_memory(batch.envs[0], twin.envs[0])
+    yield from _check_layers(batch.envs[0], scored)
+    outcomes, raw_observations, seconds = _play_alone(batch, start)
+    rewards = np.array([outcome.reward for outcome in outcomes])
+    yield from lost_in_float32(batch.observation_space, raw_observations, rewards)
+
+    replayed, _ = play_in_turns(batch, len(outcomes))
+    if not all(alike := list(map(_same, [start, *outcomes], replayed))):
+        affordable = min(int(len(outcomes) * ROUND_SECONDS / seconds), len(outcomes))
+        require_independent(batch, max(alike.index(False), affordable, min(len(outcomes), 2)))
+        yield (
+            "the same seed and actions gave it different episodes, so runs will not be "
+            "reproducible. Draw from self.np_random, and share no state between instances"
+        )
+        return
+    with closing(batch.another()) as fresh:
+        fresh.reset([0])
+        yield from _check_memory(batch.envs[0], fresh.envs[0])
 
 
-def _play(batch: GymnasiumBatch, obs: Batch) -> tuple[list[Batch], list[tuple[Any, ...]]]:
-    codec, rng = ActionCodec(batch.action_space), np.random.default_rng(0)
-    actions: list[Batch] = []
-    outcomes, deadline = [], time.monotonic() + MOST_SECONDS
-    while len(actions) < STEPS and time.monotonic() < deadline:
-        tidy = _legal_action(codec, obs, rng)
-        outcome = batch.step(codec.decode(tidy))
-        actions.append(codec.decode(tidy))  # Afresh: the environment may have written into it.
-        outcomes.append(tuple(outcome))
-        obs = outcome.obs
-    return actions, outcomes
+def _play_alone(batch: GymnasiumBatch, start: Batch) -> tuple[list[Outcome], list[Any], float]:
+    """The outcomes, the observations before they were cast to their space, and the seconds."""
 
+    def keep(obs: Any) -> Any:
+        raw_observations.append(deepcopy(obs))
+        return obs
 
-def _legal_action(codec: ActionCodec, obs: Batch, rng: np.random.Generator) -> Array:
-    draws = rng.random(sum(codec.choices))
-    if isinstance(obs, dict) and ACTION_MASK in obs:
-        draws += obs[ACTION_MASK][0]
-    choices = [part.argmax() for part in np.split(draws, np.cumsum(codec.choices, dtype=int))[:-1]]
-    return np.array([[*choices, *rng.uniform(-1, 1, len(codec.bounded))]])
+    raw_observations: list[Any] = []
+    batch.envs[0] = gym.wrappers.TransformObservation(batch.envs[0], keep, None)
+    outcomes, started = [], time.perf_counter()
+    for outcome in islice(random_outcomes(batch, start, seed=0), STEPS):
+        outcomes.append(outcome)
+        if time.perf_counter() > started + MOST_SECONDS:
+            break
+    return outcomes, raw_observations, time.perf_counter() - started
 
 
 def _check_layers(env: Env, scored: bool) -> Iterator[str]:

@@ -108,3 +108,67 @@ def test_a_reward_may_be_any_one_number(reward):
     batch = GymnasiumBatch(counter(pay=lambda *_: reward), 1)
     batch.reset([0])
     assert batch.step(np.array([0])).reward.tolist() == [2.0]
+
+
+class Rounds(gym.Wrapper):
+    """Plays four inner episodes as one."""
+
+    def reset(self, **arguments):
+        self.played = 0
+        return super().reset(**arguments)
+
+    def step(self, action):
+        obs, reward, *ends, info = super().step(action)
+        self.played += any(ends)
+        return self.env.reset()[0] if any(ends) else obs, reward, self.is_over(), False, info
+
+    def is_over(self):
+        return self.played == 4
+
+
+class Rematch(Rounds):
+    """Ends with its first round only if that was very short, so its limit can seem to hold."""
+
+    def reset(self, **arguments):
+        self.steps = 0
+        return super().reset(**arguments)
+
+    def is_over(self):
+        self.steps += 1
+        return super().is_over() or self.played == self.steps == 1
+
+
+class Doubled(gym.Wrapper):
+    def step(self, action):
+        obs, reward, *rest = super().step(action)
+        return obs, 2 * reward, *rest
+
+
+def two_steps():
+    return TimeLimit(Counter(np.inf), 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "given", "score", "limit"),
+    [
+        (lambda: Rounds(two_steps()), None, 8, copies.FALLBACK_EPISODE_STEPS),
+        (lambda: Rounds(two_steps()), 5, 5, 5),
+        (lambda: TimeLimit(Rounds(two_steps()), 7), None, 7, 7),
+        (lambda: Rounds(gym.make("MountainCar-v0", max_episode_steps=3)), None, -12, 10_000),
+        (lambda: Rematch(two_steps()), None, 8, 2),
+        (lambda: Doubled(two_steps()), None, 4, 2),
+        (lambda: Doubled(two_steps()), 5, 4, 2),
+    ],
+)
+def test_an_inner_time_limit_ends_only_what_it_really_ends(make, given, score, limit, caplog):
+    task = task_of(make, given)
+    assert small_trial("random", task, [0], budget=4).finish().scores[-1] == [score]
+    assert task.evaluate(1).max_episode_steps == limit
+    assert not caplog.text
+
+
+def test_one_sub_environments_time_limit_does_not_cap_another():
+    makers = [two_steps, lambda: TimeLimit(Counter(np.inf), 5)]
+    for order in (makers, makers[::-1]):
+        batch = GymnasiumBatch(partial(SyncVectorEnv, order), 8)
+        assert set(rollout(batch, range(0, 16, 2), 9).max(axis=0).ravel()) == {1, 4}
