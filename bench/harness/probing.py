@@ -13,8 +13,10 @@ from bench.registry.tasks import FoundTask
 from envs.adapter import GymnasiumBatch
 from envs.adapter.pace import Pace, measure_pace
 from envs.adapter.rehearsal import rehearse
+from envs.adapter.sharing import later_instances
 from envs.batch import BatchEnv, EnvError
 from envs.compiled import CompiledEnv
+from envs.task import Task
 
 _IN_BOTH = "A wrapper that changes them belongs in both `wrappers` and `eval_wrappers`"
 
@@ -23,7 +25,7 @@ def probe(found: FoundTask) -> tuple[Spec, int]:
     """A task's spaces and its step cap, from a few copies. What is only doubtful is logged."""
     task = found.task
     try:
-        with closing(task.train(1)) as training, closing(task.evaluate(1)) as scored:
+        with closing(task.train(1)) as training, closing(_scored(task, training)) as scored:
             spec = spec_of(training, has_demonstrations=task.demonstrations is not None)
             _require_same_spaces(training, scored)
             if task.demonstrations is not None:
@@ -43,6 +45,11 @@ def pace_of(found: FoundTask) -> Pace | None:
             return None if isinstance(env, CompiledEnv) else measure_pace(env)
     except Exception:  # Taking the task's record goes as far, and reports the fault.
         return None
+
+
+def _scored(task: Task, training: BatchEnv) -> BatchEnv:
+    with later_instances(training):
+        return task.evaluate(1)
 
 
 def _require_same_spaces(training: BatchEnv, scored: BatchEnv) -> None:
