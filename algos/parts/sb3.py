@@ -31,6 +31,13 @@ OFF_POLICY = (
 )  # fmt: skip
 
 
+@dataclasses.dataclass(frozen=True)
+class _Config(AgentConfig):
+    def misfit(self, spec: Spec) -> str | None:
+        fits = getattr(self, "n_step", 1) == 1 or not isinstance(spec.obs, dict)
+        return None if fits else "needs n_step = 1 where the observation is a dict"
+
+
 def settings_of(ours: type[AgentConfig], *names: str) -> type[AgentConfig]:
     """A `Config` with these fields of one of ours."""
     types = typing.get_type_hints(ours, include_extras=True)
@@ -39,7 +46,7 @@ def settings_of(ours: type[AgentConfig], *names: str) -> type[AgentConfig]:
         for f in dataclasses.fields(ours)
         if f.name in names
     ]
-    return dataclasses.make_dataclass("Config", fields, bases=(AgentConfig,), frozen=True)
+    return dataclasses.make_dataclass("Config", fields, bases=(_Config,), frozen=True)
 
 
 class SB3Trainer(Trainer):
@@ -123,9 +130,8 @@ class SB3Trainer(Trainer):
         def choose(obs: Any) -> Any:
             network = self.model.policy
             was_training = network.training
-            actions, _ = self.model.predict(
-                self.env.normalize_obs(obs), deterministic=self.config.eval_greedy
-            )
+            obs = self.env.normalize_obs(self.env.venv.renamed(obs))
+            actions, _ = self.model.predict(obs, deterministic=self.config.eval_greedy)
             network.set_training_mode(was_training)
             return actions
 

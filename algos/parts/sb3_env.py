@@ -6,15 +6,17 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from torch import nn
 
 
 def normalized(env: VectorEnv[Any, Any, Any], config: Any) -> VecNormalize:
     """Behind SB3's own normaliser, which is kept off images as ours is."""
-    space = env.single_observation_space
+    inner = _AsVecEnv(env)
+    space = inner.observation_space
     parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
     vectors = [key for key, part in parts.items() if len(part.shape or ()) == 1]
     return VecNormalize(
-        _AsVecEnv(env),
+        inner,
         norm_obs=config.normalize_obs and bool(vectors),
         norm_reward=getattr(config, "normalize_reward", False),
         gamma=config.gamma,
@@ -22,13 +24,34 @@ def normalized(env: VectorEnv[Any, Any, Any], config: Any) -> VecNormalize:
     )
 
 
+def _module_names(keys: list[str]) -> dict[str, str]:
+    """SB3 keeps its encoders in a `ModuleDict`, which refuses dots and its attributes' names."""
+    names: dict[str, str] = {}
+    reserved = nn.ModuleDict()
+    for key in keys:
+        name = key.replace(".", "_")
+        while hasattr(reserved, name) or name in names.values() or (name != key and name in keys):
+            name += "_"
+        names[key] = name
+    return names
+
+
 class _AsVecEnv(VecEnv):
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         self._env = env
-        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+        space = env.single_observation_space
+        self._names: dict[str, str] = {}
+        if isinstance(space, spaces.Dict):
+            self._names = _module_names(list(space))
+            space = spaces.Dict(list(self.renamed(space).items()))
+        super().__init__(env.num_envs, space, env.single_action_space)
+
+    def renamed(self, obs: Any) -> Any:
+        """Observations under the keys that SB3 knows them by."""
+        return {name: obs[key] for key, name in self._names.items()} if self._names else obs
 
     def reset(self) -> Any:
-        return self._env.reset()[0]
+        return self.renamed(self._env.reset()[0])
 
     def step_async(self, actions: Any) -> None:
         self._actions = actions
@@ -38,9 +61,9 @@ class _AsVecEnv(VecEnv):
         ended = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for copy in np.flatnonzero(ended):
-            infos[copy]["terminal_observation"] = info["final_obs"][copy]
+            infos[copy]["terminal_observation"] = self.renamed(info["final_obs"][copy])
             infos[copy]["TimeLimit.truncated"] = not terminated[copy]
-        return obs, reward, ended, infos
+        return self.renamed(obs), reward, ended, infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self._env, attr_name) for _ in self._get_indices(indices)]
