@@ -75,6 +75,10 @@ class Learner(Stateful, ABC):
         """What must be installed before it can run, and how. None if nothing."""
         return None
 
+    def result_notes(self) -> list[str]:
+        """What a reader of its result should know, as sentences. It changes no state."""
+        return []
+
     def policy_state(self) -> dict[str, Any]:
         """The part of `state_dict` that `policy` needs."""
 

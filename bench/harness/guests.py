@@ -58,6 +58,9 @@ class Guest(Agent, Generic[Inner]):
     def policy_state(self) -> dict[str, Any]:
         return dict(_with_axis(self.inner.policy_state()))
 
+    def result_notes(self) -> list[str]:
+        return self.inner.result_notes()
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.inner.load_state_dict(_without_axis(state))
 
