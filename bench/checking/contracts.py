@@ -18,6 +18,7 @@ from algos.parts.nest import tensors_in
 from bench.checking.devices import DeviceWatch, WrongDeviceError
 from bench.errors import one_line
 from bench.harness.checkpoint import Checkpoint
+from bench.harness.evaluation_mode import EvaluationMode
 from bench.harness.generators import borrowed_generators, seed_generators
 from bench.harness.guests import trains_alone
 from bench.harness.outside import trial_class
@@ -115,7 +116,7 @@ class Contracts:
             return None
         return (
             "evaluation changes training: it learns differently when it is evaluated more often. "
-            "`policy` must not update a normaliser or a counter, leave a network in another mode, "
+            "`policy` must not update a normaliser or a counter, "
             'or draw from the stream of training (use `self.rng.fork("policy")`)'
         )
 
@@ -207,8 +208,7 @@ def _same(these: list[Tensor], those: list[Tensor]) -> bool:
 
 @torch.no_grad()
 def _actions(trial: Trial, steps: list[Step]) -> list[Tensor]:
-    with borrowed_generators(0):
-        policy = trial.agent.policy()
+    with borrowed_generators(0), EvaluationMode(trial.agent) as policy:
         return [policy(step.obs) for step in steps]
 
 

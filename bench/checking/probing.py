@@ -12,6 +12,7 @@ from algos.agent import Agent, AgentConfig
 from algos.parts.streams import Streams
 from bench.errors import UsageError
 from bench.harness.cohort_env import spec_of
+from bench.harness.evaluation_mode import in_evaluation_mode
 from bench.harness.guests import build_agent, trains_alone
 from bench.harness.outside import trial_class
 from bench.harness.trial import Trial
@@ -145,7 +146,7 @@ def _probe_alone(
 
 
 def _values(agent: Agent) -> list[list[float]] | None:
-    with torch.no_grad():
+    with torch.no_grad(), in_evaluation_mode(agent):
         values = agent.value(torch.eye(3).repeat(agent.spec.seeds, 1, 1))
     return None if values is None else values.reshape(agent.spec.seeds, 3).tolist()
 

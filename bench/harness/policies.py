@@ -19,6 +19,7 @@ from algos.parts.streams import Streams
 from bench.errors import UsageError, one_line, unknown
 from bench.harness.cohort_env import tidy_spec
 from bench.harness.entrants import enter
+from bench.harness.evaluation_mode import EvaluationMode
 from bench.harness.generators import borrowed_generators
 from bench.harness.guests import build_agent
 from bench.harness.trial import Trial
@@ -31,7 +32,7 @@ from bench.suites.reading import find_suite
 from envs.adapter import GymnasiumBatch, minigrid
 from envs.adapter.collector import Collector
 from envs.adapter.layers import Env
-from envs.adapter.masks import with_mask
+from envs.adapter.masks import MaskSource, with_mask
 from envs.batch import ACTION_MASK, EnvError
 from envs.space_data import space_from_data, space_to_data
 from envs.tidy import ActionCodec, ObservationCodec, unstacked
@@ -39,29 +40,42 @@ from envs.tidy import ActionCodec, ObservationCodec, unstacked
 POLICY_FORMAT = 1
 SPEC_FIELDS = ("budget", "seats", "goals", "has_expert", "hints")
 """What a policy file keeps of a `Spec`, beside the spaces."""
+_WITH_METHOD = 'policy(obs, {"action_mask": env.action_masks()})'
+_CALLS = {
+    "observation": "policy(obs), with the mask in obs",
+    "info": "policy(obs, info)",
+    "method": _WITH_METHOD,
+    None: f"policy(obs, info) or, if a method gives the mask, as {_WITH_METHOD}",
+}
+"""How to hand the mask over, by where the environment keeps it."""
 
 
 class TrainedPolicy:
     """One seed's policy, on the observations and actions of a single Gymnasium environment."""
 
     def __init__(
-        self, agent: Agent, observation_space: Space[Any], action_space: Space[Any], task: str = ""
+        self,
+        agent: Agent,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        task: str = "",
+        mask_source: MaskSource | None = None,
     ) -> None:
-        self.agent, self.task = agent, task
+        self.agent, self.task, self._mask_source = agent, task, mask_source
         self.observation_space, self.action_space = observation_space, action_space
         self._observations, self._actions = (
             ObservationCodec(observation_space),
             ActionCodec(action_space),
         )
         self._latest = Collector(observation_space, 1)
-        self._policy = agent.policy()
+        self._evaluation = EvaluationMode(agent)
         self._episodes = 0
 
     def reset(self) -> None:
         """Call this when a new episode begins: it wipes the memory of a recurrent policy."""
         self._episodes += 1
         self.agent.rng = Streams(self.agent.rng.seeds, key=(self._episodes,))
-        self._policy = self.agent.policy()
+        self._evaluation = EvaluationMode(self.agent)
 
     @torch.no_grad()
     def __call__(self, obs: Any, info: Mapping[str, Any] | None = None) -> Any:
@@ -74,7 +88,8 @@ class TrainedPolicy:
                 f"the policy cannot act in this environment: {error}. "
                 "policy.make_env() gives the one that it was scored in"
             ) from None
-        action = self._policy(map_nest(lambda array: torch.from_numpy(array[np.newaxis]), batch))
+        with self._evaluation as policy:
+            action = policy(map_nest(lambda array: torch.from_numpy(array[np.newaxis]), batch))
         actions = self._actions.decode(action.numpy(force=True).reshape(1, -1))
         return unstacked(self.action_space, actions)[0]
 
@@ -89,7 +104,7 @@ class TrainedPolicy:
         batch = find_task(layers.task_spec()).task.evaluate(1)
         if not isinstance(batch, GymnasiumBatch):
             raise UsageError(f"{self.task} is not an outside environment. Use gymnasium.make")
-        return TimeLimit(batch.make(), batch.max_episode_steps)
+        return TimeLimit(batch.make(), batch.cutoff)
 
     def _adapted(self, obs: Any, info: Mapping[str, Any] | None) -> Any:
         """What the adapter would have made of `obs`, if it comes straight from the environment."""
@@ -101,9 +116,10 @@ class TrainedPolicy:
         if ACTION_MASK not in space.spaces:
             return obs
         mask = parts.get(ACTION_MASK, (info or {}).get(ACTION_MASK))
-        if mask is None and info is None:
+        # A step may leave the mask out of `info`, and then allows everything.
+        if mask is None and (info is None or self._mask_source not in ("info", "observation")):
             problem = "the policy was trained with an action mask, and may choose illegal actions"
-            warnings.warn(f"{problem}. Call it as policy(obs, info)", stacklevel=4)
+            warnings.warn(f"{problem}. Call it as {_CALLS[self._mask_source]}", stacklevel=4)
         return with_mask(obs, mask, sum(self._actions.choices))
 
 
@@ -115,6 +131,7 @@ def policy_bytes(trial: Trial) -> bytes:
         "observation_space": space_to_data(env.observation_space),
         "action_space": space_to_data(env.action_space),
         "spec": {name: getattr(spec, name) for name in SPEC_FIELDS},
+        "mask_source": env.make.sample.mask_source if isinstance(env, GymnasiumBatch) else None,
         "state": trial.agent.policy_state(),
     }
     torch.save(saved, file)
@@ -170,7 +187,7 @@ def restored(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPo
     with borrowed_generators(run.seed):  # Building a guest seeds them, and they are the caller's.
         agent = build_agent(algorithm.agent, config, spec, Streams([run.seed]))
     agent.load_state_dict(_one_seed(saved["state"], agent.policy_state(), run))
-    return TrainedPolicy(agent, seen, chosen, run.result.env)
+    return TrainedPolicy(agent, seen, chosen, run.result.env, saved.get("mask_source"))
 
 
 def _one_seed(saved: Any, blank: Any, run: Run) -> Any:

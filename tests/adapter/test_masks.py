@@ -1,14 +1,19 @@
 """Action masks reach the agent from wherever an environment keeps them."""
 
+import io
+from dataclasses import asdict
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 
 from bench.errors import UsageError
-from bench.harness.policies import TrainedPolicy
+from bench.harness.policies import TrainedPolicy, policy_bytes, restored
+from bench.registry.algorithms import find_algorithm
 from envs.adapter import GymnasiumBatch
 from tests.adapter.toys import Counter, counter, probed, task_of
 from tests.helpers import small_trial
@@ -92,3 +97,21 @@ def test_the_masks_of_several_choices_are_joined():
 def test_a_mask_of_the_wrong_size_is_refused():
     with pytest.raises(UsageError, match=r"toy .* mask has 3 entries, but its action 2 options"):
         probed(counter(action_masks=lambda env: [1, 1, 0]))
+
+
+def loaded(make):
+    trial = small_trial("ppo", task_of(make), [0], budget=4)
+    result = SimpleNamespace(settings=asdict(trial.agent.config), seeds=[0], env="toy")
+    saved = torch.load(io.BytesIO(policy_bytes(trial)))
+    return restored(find_algorithm("ppo"), SimpleNamespace(result=result, seed=0, row=0), saved)
+
+
+@pytest.mark.parametrize("info", [None, {}])
+def test_a_policy_whose_mask_came_from_a_method_asks_for_that(info):
+    with pytest.warns(UserWarning, match=r'as policy\(obs, {"action_mask": env.action_masks'):
+        loaded(ByMethod)(ByMethod().reset()[0], info)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_step_may_leave_its_mask_out_of_info():
+    assert loaded(InInfo)(InInfo().reset()[0], {}) in Strict.action_space
