@@ -32,7 +32,8 @@ class OutsideTrial(Trial):
     @property
     def notes(self) -> list[str]:
         is_early = self.steps < self.agent.spec.budget
-        return [f"The trainer stopped by itself at step {self.steps:,}."] if is_early else []
+        stopped = [f"The trainer stopped by itself at step {self.steps:,}."] if is_early else []
+        return stopped + super().notes
 
     def fresh_obs(self) -> Obs:
         if not self.env.first.all():

@@ -16,6 +16,7 @@ from algos.parts.streams import Streams
 from bench.harness.cohort_env import CohortEnv, Purpose, env_seeds, spec_of
 from bench.harness.curves import MetricMeans, Point, TrainingReturns
 from bench.harness.evaluation import Evaluator
+from bench.harness.evaluation_mode import EvaluationMode
 from bench.harness.generators import borrowed_generators
 from bench.harness.guests import build_agent
 from bench.harness.visits import Visits
@@ -107,10 +108,11 @@ class Trial(Stateful):
     @property
     def notes(self) -> list[str]:
         """What a reader of its result should know."""
-        return [
+        resumes = [
             f"Resumed at step {step:,} with new episodes: the environment cannot be restored."
             for step in self.restarts
         ]
+        return [*resumes, *self.agent.result_notes()]
 
     def figures(self) -> Point:
         """What the task shows of each seed beside its score, as of the latest evaluation."""
@@ -182,8 +184,8 @@ class Trial(Stateful):
 
     def _evaluate(self) -> None:
         self.clock.switch("evaluation")
-        with borrowed_generators(self.seeds[0]):
-            scores = self.evaluator.scores(self.agent.policy(), self.seeds)
+        with borrowed_generators(self.seeds[0]), EvaluationMode(self.agent) as policy:
+            scores = self.evaluator.scores(policy, self.seeds)
         self.diverged |= self.seeds_with_nan()
         self.scores.append(np.where(self.diverged, np.nan, scores).tolist())
         self.points.append(self.returns.take() | self.metrics.take() | self.figures())
