@@ -74,6 +74,10 @@ class BatchEnv(ABC):
     def step(self, actions: Batch) -> Outcome:
         """Advance every copy by one action."""
 
+    def shorten_episodes(self, steps: int) -> None:
+        """Truncate every episode after at most so many steps."""
+        self.max_episode_steps = min(self.max_episode_steps, steps)
+
     def retire(self, finished: Array) -> None:  # noqa: B027
         """Say that nobody will read these copies before the next reset, so they may stand still."""
 

@@ -10,9 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from envs.batch import ACTION_MASK, Array, Batch, BatchEnv
+from envs.batch import Array, Batch, BatchEnv
+from envs.random_play import RandomActor
 from envs.space_data import space_to_data
-from envs.tidy import ActionCodec, leaf_arrays
+from envs.tidy import leaf_arrays
 
 Summary: TypeAlias = dict[str, str | list[float]]
 
@@ -20,15 +21,11 @@ PROJECTIONS = 4
 EXPERT_STEPS = 128
 EARLY_STEPS, EARLY = 32, "early "
 """The first steps are also summarised apart, for a task whose later ones are chaotic."""
-REPEAT_CHANCES = (0.0, 0.9, 0.5, 0.97)
-"""Of repeating the last action, for each parallel environment in turn. Runs of one go further."""
-PHASE_STEPS = 100
-"""After so many steps each environment moves on to the next of those chances."""
 
 
 def summarize_trajectory(env: BatchEnv, steps: int, action_scale: float = 1.0) -> Summary:
     """Digests of what is discrete, and the norm and random projections of what is real."""
-    summary = _play(env, steps, RandomActor(env, action_scale).act)
+    summary = _play(env, steps, RandomActor(env, scale=action_scale).act)
     if env.has_expert:  # It reaches the rewards that random actions never do.
         shown = _play(env, min(steps, EXPERT_STEPS), lambda *_: env.expert_actions())
         summary |= {f"expert's {k}": v for k, v in shown.items() if not k.startswith(EARLY)}
@@ -58,30 +55,6 @@ def _play(env: BatchEnv, steps: int, act: Callable[[Batch, int], Batch]) -> Summ
         if step + 1 == EARLY_STEPS:
             early = {EARLY + name: sketch.summary() for name, sketch in sketches.items()}
     return {name: sketches[name].summary() for name in sorted(sketches, reverse=True)} | early
-
-
-class RandomActor:
-    """Draws from `RandomState`, whose stream NumPy never changes."""
-
-    def __init__(self, env: BatchEnv, scale: float = 1.0) -> None:
-        self._scale = scale
-        self._codec, self._rng = ActionCodec(env.action_space), np.random.RandomState(0)
-        self._options = sum(self._codec.choices)
-        self._draws = self._rng.random_sample(
-            (env.copies, self._options + len(self._codec.bounded))
-        )
-
-    def act(self, obs: Batch, step: int) -> Batch:
-        copies = len(self._draws)
-        chances = np.take(REPEAT_CHANCES, np.arange(copies) + step // PHASE_STEPS, mode="wrap")
-        is_repeated = (self._rng.random_sample(copies) < chances)[:, np.newaxis]
-        self._draws = np.where(is_repeated, self._draws, self._rng.random_sample(self._draws.shape))
-        preferences, reals = np.split(self._draws, [self._options], axis=1)
-        if isinstance(obs, dict) and ACTION_MASK in obs:
-            preferences = preferences + np.reshape(obs[ACTION_MASK], (copies, -1))
-        parts = np.split(preferences, np.cumsum(self._codec.choices, dtype=int), axis=1)[:-1]
-        choices = [part.argmax(axis=1) for part in parts]
-        return self._codec.decode(np.column_stack([*choices, self._scale * (2 * reals - 1)]))
 
 
 class _Sketch:

@@ -140,7 +140,7 @@ def _train(
     def short(make: Callable[[int], BatchEnv]) -> Callable[[int], BatchEnv]:
         def make_short(copies: int) -> BatchEnv:
             env = make(copies)
-            env.max_episode_steps = min(env.max_episode_steps, EPISODE_STEPS)
+            env.shorten_episodes(EPISODE_STEPS)
             return env
 
         return make_short

@@ -96,6 +96,10 @@ class GymnasiumBatch(BatchEnv):
         """A batch of one further copy."""
         return GymnasiumBatch(self.make, 1, self._given_limit, self.name)
 
+    def shorten_episodes(self, steps: int) -> None:
+        super().shorten_episodes(steps)
+        self.cutoff, self._has_limit = min(self.cutoff, steps), True
+
     def retire(self, finished: Array) -> None:
         self._live &= ~finished
 

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from envs.batch import BatchEnv
-from envs.trajectory import RandomActor
+from envs.random_play import RandomActor
 
 MOST_STEPS, MOST_SECONDS = 1000, 0.2
 

@@ -17,9 +17,9 @@ from envs.adapter.copies import GymnasiumBatch
 from envs.adapter.generators import privately, seed_neglected
 from envs.adapter.layers import Env, layers
 from envs.adapter.precision import lost_in_float32
-from envs.adapter.random_play import random_outcomes
 from envs.adapter.sharing import later_instances, play_in_turns, require_independent
 from envs.batch import Batch, EnvError, Outcome
+from envs.random_play import random_outcomes
 
 STEPS = 200
 MOST_SECONDS = 1.0

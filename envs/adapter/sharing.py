@@ -11,8 +11,8 @@ import numpy as np
 
 from envs.adapter.copies import GymnasiumBatch
 from envs.adapter.layers import Env, layers
-from envs.adapter.random_play import random_outcomes
 from envs.batch import Array, Batch, EnvError
+from envs.random_play import random_outcomes
 from envs.tidy import leaf_arrays
 
 ROUNDS = 20

@@ -3,9 +3,9 @@
 from functools import cache
 
 import pytest
-import torch
 
 from algos.core import policy_losses, returns
+from algos.core.value_losses import squared_loss
 from algos.parts import kernels
 from bench.harness.plan import Request, make_plan
 from bench.harness.recording import algorithm_summary, task_summary
@@ -40,7 +40,7 @@ def no_bootstrap_at_time_limits(*values, terminated, ended, **rest):
         ("ppo", "lava", "algos.ppo.clipped_surrogate_loss", unclipped),
         ("ppo", "cartpole", "algos.ppo.standardize", lambda advantage: advantage),
         ("ppo", "acrobot", "algos.parts.on_policy.gae", no_bootstrap_at_time_limits),
-        ("ppo", "cartpole", "algos.parts.distribution.ActionDistribution.entropy", lambda _: torch.zeros(1, 1)),
+        ("ppo", "cartpole", "algos.ppo.squared_loss", lambda *pair: 2 * squared_loss(*pair)),
         ("dqn", "cartpole", "algos.parts.weights.Target.update", lambda *_: None),
         ("dqn", "fourrooms", "algos.parts.weights.Target.update", lambda *_: None),
         ("dqn", "cartpole", "algos.parts.exploration.EpsilonConfig.epsilon", lambda *_: 0.5),
