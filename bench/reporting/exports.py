@@ -54,8 +54,10 @@ def _score_matrices(study: Study) -> bytes:
         raise UsageError("there are no score matrices, since no task has final scores")
     _warn_of_omissions(study, comparison)
     tasks, buffer = sorted(task.env for task in comparison.rulers), io.BytesIO()
+    measure = comparison.common[0].measure
+    about = {"tasks": tasks, "normalize": comparison.normalize, "measure": measure}
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.comment = json.dumps({"tasks": tasks, "normalize": comparison.normalize}).encode()
+        archive.comment = json.dumps(about).encode()
         for algo, sample in sorted(comparison.finals.items()):
             # np.savez would take an algorithm named `file` for its own argument.
             with archive.open(zipfile.ZipInfo(f"{algo}.npy"), "w") as member:

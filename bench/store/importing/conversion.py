@@ -81,8 +81,9 @@ def _restored(curve: Curve) -> Result | None:
 def _outcome(curve: Curve) -> dict[str, Any]:
     """A seed with no score failed, and one whose last scores are missing diverged."""
     who = f"{curve.origin}: seed {curve.seed} of {curve.algo!r} on {curve.env!r}"
-    if curve.status in ("failed", "crashed"):
-        return {"error": f"the table says that it {curve.status}"}
+    if curve.is_unfinished:
+        log.warning("%s has the status %r, not 'done', and counts as failed", who, curve.status)
+        return {"error": f"the table gives its status as {curve.status!r}"}
     if curve.status != "diverged" and all(score is None for score in curve.scores):
         log.warning("%s has no score, and counts as failed", who)
         return {"error": "the table has no score for it"}

@@ -1,13 +1,21 @@
-"""What every reader gives back: one seed's scores, and whatever its files say about them."""
+"""What all readers share: their options, the curve that they give back, and opening a file."""
 
+import bz2
+import gzip
 import json
+import lzma
 import math
+import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from bench.errors import UsageError
 from bench.store.result import RETURN, TRAINING_RETURN, Scale
@@ -15,6 +23,31 @@ from bench.store.result import RETURN, TRAINING_RETURN, Scale
 TABLE = "table"
 LARGEST_FILE = 100_000_000
 WINDOWS = 20
+NOUNS = {
+    "algo": "algorithm", "env": "task", "seed": "seed",
+    "step": "step", "score": "score", "seconds": "seconds",
+}  # fmt: skip
+"""The roles that `--column` gives."""
+FINISHED = {
+    "done", "finished", "finish", "complete", "completed", "success", "successful", "succeeded",
+    "ok", "okay", "pass", "passed", "converged", "solved", "ended", "final", "valid", "true", "yes",
+}  # fmt: skip
+"""The statuses whose scores count. There are too many words for the opposite to list them."""
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+class Options(NamedTuple):
+    names: dict[str, Any]
+    """Those of `--algo`, `--env` and `--seed` that were given."""
+    columns: dict[str, str]
+    decimal: str | None
+    frame_skip: int | None
+    has_many_tables: bool = False
+
+    def open_roles(self, settled: Container[str]) -> list[str]:
+        """Of the roles that tell rows apart, those that neither `settled` nor an option has."""
+        roles = ("algo", "env", "seed", "step")
+        return [role for role in roles if role not in settled and role not in self.names]
 
 
 @dataclass
@@ -36,6 +69,8 @@ class Curve:
     task: dict[str, Any] = field(default_factory=dict)
     """What sets the task apart from others of its name."""
     settings: dict[str, Any] = field(default_factory=dict)
+    other_columns: dict[str, str] = field(default_factory=dict)
+    """A table's cells that have no role and are constant in this run, as hyperparameters are."""
     code: str = ""
     scale: Scale = field(default_factory=Scale)
     suites: list[str] = field(default_factory=list)
@@ -47,6 +82,10 @@ class Curve:
     @property
     def last_step(self) -> int:
         return self.steps[-1] if self.steps else 0
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status not in {"", "diverged", *FINISHED}
 
     def set_training_returns(self, episodes: Iterable[tuple[int, float]]) -> None:
         """Average episodes, each a step at which it ended and a return, over equal windows."""
@@ -65,21 +104,25 @@ class Curve:
 
 
 def mean(returns: list[float]) -> float:
-    return fmean(returns) if all(map(math.isfinite, returns)) else math.nan
+    try:
+        return fmean(returns) if all(map(math.isfinite, returns)) else math.nan
+    except OverflowError:
+        return math.nan
 
 
-def require_small(path: Path, size: int) -> None:
-    if size > LARGEST_FILE:
-        raise UsageError(
-            f"{path} holds {size / 1e6:,.0f} MB, and the limit is {LARGEST_FILE / 1e6:,.0f} MB "
-            "a file. Split it, or keep fewer steps"
-        )
+def plain_name(path: Path) -> Path:
+    """Without the suffix of its compression."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
 
 
 def read_text(path: Path) -> str:
     """UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark."""
-    require_small(path, path.stat().st_size)
-    raw = path.read_bytes()
+    with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+        try:
+            raw: bytes = file.read(LARGEST_FILE + 1)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise UsageError(f"cannot read {path}: {error}") from None
+    _require_small(path, len(raw))
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook or an archive. Save the table as CSV")
     try:
@@ -89,3 +132,25 @@ def read_text(path: Path) -> str:
         raise UsageError(
             f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save it as CSV UTF-8"
         ) from None
+
+
+@contextmanager
+def read_arrays(path: Path, kind: str) -> Iterator[Any]:
+    """An .npz file, without pickle. An error while it is used says that it is not of its `kind`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _require_small(path, sum(member.file_size for member in archive.infolist()))
+        with np.load(path, allow_pickle=False) as arrays:
+            yield arrays
+    except UsageError:
+        raise
+    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UsageError(f"{path} is not {kind} of plain numbers ({error})") from None
+
+
+def _require_small(path: Path, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise UsageError(
+            f"{path} is too large: the limit is {LARGEST_FILE / 1e6:,.0f} MB a file, after "
+            "unpacking. Split it, or keep fewer steps"
+        )

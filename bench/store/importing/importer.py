@@ -1,18 +1,20 @@
 """`bench.import_results`: reads everything, checks it against the folder, and only then writes."""
 
 import logging
+import math
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from bench.counts import parse_count
-from bench.errors import UsageError
+from bench.errors import UsageError, unknown
+from bench.store.files import digest
 from bench.store.folder import DEFAULT_RESULTS, read_folder, write_result
-from bench.store.importing.budgets import settle_budgets
 from bench.store.importing.conversion import Arrival, as_result, restore_exported
-from bench.store.importing.naming import name_curves
+from bench.store.importing.curve import NOUNS, TABLE, Options
+from bench.store.importing.naming import name_curves, settle_budgets, warn_of_hyperparameters
 from bench.store.importing.sources import read_curves
 from bench.store.portable import rounded
 from bench.store.result import Result
@@ -29,37 +31,66 @@ def import_results(
     seed: int | None = None,
     steps: int | str | None = None,
     decimal: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    frame_skip: int | None = None,
 ) -> list[Result]:
     """Add other tools' runs, and tables, to the results in `out`: all of them, or none.
 
     `algo`, `env`, `seed` and the budget `steps` supply what the files do not say, and replace what
-    they do. `decimal` is a table's decimal mark. It returns a result for each seed that was new.
+    they do. `columns` names a table's column for a role, as in `{"score": "eval/return"}`, and
+    `decimal` is its decimal mark. With `frame_skip`, Monitor files and tables count frames, and
+    that many make a step. It returns a result for each seed that was new.
     """
-    _check_options(paths, algo, env, seed, decimal)
+    if not paths:
+        raise UsageError("give a table or a folder of runs to import")
+    names = {"algo": algo, "env": env, "seed": seed}
+    given = {key: value for key, value in names.items() if value is not None}
+    options = Options(given, dict(columns or {}), decimal, frame_skip)
+    _check_options(options)
     budget, folder = None if steps is None else parse_count(steps), Path(out)
-    curves = read_curves([Path(path).expanduser() for path in paths], decimal)
-    name_curves(curves, algo, env, seed)
+    curves = read_curves([Path(path).expanduser() for path in paths], options)
+    name_curves(curves, given)
     stored = read_folder(folder)
     arrivals, curves = restore_exported(curves)
     settle_budgets(curves, [*stored.values(), *(result for result, _ in arrivals)], budget)
+    warn_of_hyperparameters(curves)
     now = datetime.now(UTC)
-    new = _new_seeds(arrivals + [as_result(curve, now) for curve in curves], stored)
+    converted = [as_result(curve, now) for curve in curves]
+    _check_scales(converted, stored)
+    new = _new_seeds(arrivals + converted, stored)
     _write_all(new, folder)
     _warn_of_splits(new, list(stored.values()))
     return new
 
 
-def _check_options(
-    paths: tuple[Any, ...], algo: str | None, env: str | None, seed: int | None, decimal: str | None
-) -> None:
-    if not paths:
-        raise UsageError("give a table or a folder of runs to import")
-    if any(name is not None and not name.strip() for name in (algo, env)):
+def _check_options(options: Options) -> None:
+    if any(not options.names.get(key, key).strip() for key in ("algo", "env")):
         raise UsageError("--algo and --env need a name")
-    if seed is not None and seed < 0:
-        raise UsageError(f"--seed must be 0 or more: got {seed}")
-    if decimal not in (None, ".", ","):
-        raise UsageError(f"--decimal is . or , and not {decimal!r}")
+    if options.names.get("seed", 0) < 0:
+        raise UsageError(f"--seed must be 0 or more: got {options.names['seed']}")
+    if options.decimal not in (None, ".", ","):
+        raise UsageError(f"--decimal is . or , and not {options.decimal!r}")
+    if options.frame_skip is not None and options.frame_skip < 1:
+        raise UsageError(f"--frame-skip must be 1 or more: got {options.frame_skip}")
+    for role in options.columns.keys() - NOUNS.keys():
+        raise unknown("role", role, NOUNS, "in --column")
+
+
+def _check_scales(arrivals: list[Arrival], stored: dict[Path, Result]) -> None:
+    """A report normalises a task by one random and one reference score, so tables must agree."""
+    earlier = [Arrival(r, str(path)) for path, r in stored.items() if r.imported == TABLE]
+    stated: dict[tuple[str, ...], tuple[float, str]] = {}
+    for index, (result, origin) in enumerate(earlier + arrivals):
+        for role in ("random", "reference"):
+            if (value := getattr(result.scale, role)) is None:
+                continue
+            task = digest(result.protocol.task), result.protocol.measure, role
+            first, place = stated.setdefault(task, (value, origin))
+            if index >= len(earlier) and not math.isclose(first, value):
+                raise UsageError(
+                    f"{origin}: {result.env!r} has the {role} score {value:.12g}, but "
+                    f"{first:.12g} in {place}. A task has one: make them equal, or rename one task"
+                )
 
 
 def _new_seeds(arrivals: list[Arrival], stored: dict[Path, Result]) -> list[Result]:
@@ -77,7 +108,7 @@ def _new_seeds(arrivals: list[Arrival], stored: dict[Path, Result]) -> list[Resu
         if place := next((place for place, other in rivals if other), None):
             raise UsageError(
                 f"{origin}: {result} has other scores in {place}. "
-                "If it is another run, import it alone with its own --seed or --algo"
+                "If it is another run, import it alone as another seed or algorithm"
             )
         rivals.append((origin, curve))
         new.append(result)

@@ -10,8 +10,8 @@ from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.store.importing.sheet import Sheet
 
-REAL = ("score", "train_return", "seconds", "random", "reference")
-WHOLE = ("seed", "run", "step", "budget")
+REAL = ("score", "seconds", "random", "reference")
+WHOLE = ("seed", "step", "budget")
 LARGEST_WHOLE = 2**63 - 1
 
 _BLANK = re.compile(r"|-|–|—|na|n/a|#n/a|none|null")
@@ -32,27 +32,29 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 class Numerals:
     """A cell like 1,234 is read as the cells of its column are, or else as those of its table."""
 
-    def __init__(self, sheet: Sheet, decimal: str | None) -> None:
-        self.sheet, self.decimal = sheet, decimal
-        self.shown = {name: self._marks(name) for name in REAL + WHOLE if name in sheet.columns}
+    def __init__(self, sheet: Sheet, columns: dict[str, list[str]], decimal: str | None) -> None:
+        """`columns` has the sheet's cells by role."""
+        self.sheet, self.columns = sheet, columns
+        self.decimal = decimal if sheet.separator else "."
+        self.shown = {name: self._marks(name) for name in REAL + WHOLE if name in columns}
 
     def reals(self, column: str) -> list[float | None]:
         """None for an empty cell, and NaN for one that is not finite."""
-        values = (self._read(column, row) for row in range(len(self.sheet.lines)))
+        values = (self._read(column, row) for row in range(len(self.sheet.cells)))
         reals = (None if value is None else float(value) for value in values)
         return [math.nan if real is not None and math.isinf(real) else real for real in reals]
 
     def wholes(self, column: str) -> list[int | None]:
         """None for an empty cell."""
         known: dict[str, int | None] = {}
-        for row, cell in enumerate(self.sheet.columns[column]):
+        for row, cell in enumerate(self.columns[column]):
             if cell not in known:
                 known[cell] = self._whole(column, row)
-        return [known[cell] for cell in self.sheet.columns[column]]
+        return [known[cell] for cell in self.columns[column]]
 
     def _whole(self, column: str, row: int) -> int | None:
-        text = _plain(self.sheet.columns[column][row])
-        if column in ("seed", "run") and (match := _NUMBERED_RUN.fullmatch(text)):
+        text = _plain(self.columns[column][row])
+        if column == "seed" and (match := _NUMBERED_RUN.fullmatch(text)):
             return int(match[1])
         if column in ("step", "budget") and text.endswith(("k", "m")):
             with suppress(UsageError):
@@ -66,7 +68,7 @@ class Numerals:
 
     def _read(self, column: str, row: int) -> str | None:
         """The number as Python writes it."""
-        text = _plain(self.sheet.columns[column][row])
+        text = _plain(self.columns[column][row])
         if _BLANK.fullmatch(text):
             return None
         if _NOT_FINITE.fullmatch(text):
@@ -95,18 +97,29 @@ class Numerals:
     def _marks(self, column: str) -> set[str]:
         """The decimal mark, if some cell of the column allows only one."""
         rows: dict[str, int] = {}
-        for row, cell in enumerate(self.sheet.columns[column]):
+        for row, cell in enumerate(self.columns[column]):
             if ("." in cell or "," in cell) and len(readings := _readings(_plain(cell))) == 1:
                 rows.setdefault(next(iter(readings)), row)
         if len(rows) > 1:
             (mark, earlier), (other, later) = rows.items()
-            clash = f"line {self.sheet.lines[earlier]} has a decimal {_NAMES[mark]}"
+            clash = (
+                f"{self.sheet.unit} {self.sheet.cells.index[earlier]} has a decimal {_NAMES[mark]}"
+            )
             raise self._error(column, later, f"needs a decimal {_NAMES[other]}, but {clash}")
         return set(rows)
 
     def _error(self, column: str, row: int, problem: str) -> UsageError:
-        cell = self.sheet.columns[column][row]
+        cell = self.columns[column][row]
         return UsageError(f"{self.sheet.place(row)}: the {column} {cell[:40]!r} {problem}")
+
+
+def is_numeral(cell: str) -> bool:
+    text = _plain(cell)
+    return bool(_readings(text.rstrip("km ")) or _NUMBERED_RUN.fullmatch(text))
+
+
+def is_blank(cell: str) -> bool:
+    return bool(_BLANK.fullmatch(_plain(cell)))
 
 
 def _plain(cell: str) -> str:

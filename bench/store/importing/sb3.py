@@ -1,11 +1,11 @@
 """Stable-Baselines3's `evaluations.npz` and Monitor files, and what RL Zoo saves beside them."""
 
 import csv
+import heapq
 import json
 import logging
+import math
 import re
-import zipfile
-import zlib
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,17 +14,33 @@ import numpy as np
 import yaml
 
 from bench.errors import UsageError, one_line
-from bench.store.importing.curve import Curve, mean, read_text, require_small
+from bench.store.importing.curve import Curve, mean, plain_name, read_arrays, read_text
 
 log = logging.getLogger("bench")
+
+USUAL_FRAME_SKIP = 4
+SKIPPING_WRAPPERS = {
+    "AtariWrapper": "frame_skip",
+    "AtariPreprocessing": "frame_skip",
+    "MaxAndSkipEnv": "skip",
+    "MaxAndSkipObservation": "skip",
+}
+"""Wrappers that repeat an action, by default four times, and the argument that says how often."""
+
+
+class Episode(NamedTuple):
+    restarts: int
+    """How often the run had been resumed. Each time, its clock began again."""
+    end: float
+    length: int
+    score: float
 
 
 class Monitor(NamedTuple):
     name: str
     start: float
     env: str | None
-    episodes: list[tuple[float, int, float]]
-    """When each ended, its length and its return."""
+    episodes: list[Episode]
 
 
 def is_evaluations(path: Path) -> bool:
@@ -32,10 +48,10 @@ def is_evaluations(path: Path) -> bool:
 
 
 def is_monitor(path: Path) -> bool:
-    return path.name.lower().endswith("monitor.csv")
+    return plain_name(path).name.lower().endswith("monitor.csv")
 
 
-def read_run(files: list[Path]) -> Curve:
+def read_run(files: list[Path], frame_skip: int | None) -> Curve:
     """One run, from files of one folder: its evaluations, or else its training returns."""
     folder = files[0].parent
     curve = Curve(str(folder if len(files) > 1 else files[0]), "sb3")
@@ -55,42 +71,74 @@ def read_run(files: list[Path]) -> Curve:
         )
     curve.env = curve.env or next(iter(envs), None)
     if not evaluations:
-        _add_training_returns(curve, [monitor for monitor in monitors if monitor.episodes])
+        _add_training_returns(
+            curve, [monitor for monitor in monitors if monitor.episodes], frame_skip
+        )
     return curve
 
 
-def _add_training_returns(curve: Curve, monitors: list[Monitor]) -> None:
+def _add_training_returns(curve: Curve, monitors: list[Monitor], frame_skip: int | None) -> None:
     """Each copy of the environment has a file, and a step is a step of any of them."""
-    at_once = all(a.start <= b.episodes[-1][0] for a in monitors for b in monitors)
+    at_once = all(a.start <= b.episodes[-1].end for a in monitors for b in monitors)
     if not at_once or len({re.sub(r"\d+", "", monitor.name) for monitor in monitors}) > 1:
         log.warning(
             "%s: its Monitor files are read as one run, though their names or times differ. "
             "If they are not one, import each alone",
             curve.origin,
         )
-    episodes = sorted(episode for monitor in monitors for episode in monitor.episodes)
-    steps = accumulate(length for _, length, _ in episodes)
-    curve.set_training_returns(zip(steps, (value for *_, value in episodes), strict=True))
+    episodes = list(heapq.merge(*(monitor.episodes for monitor in monitors)))
+    frames = list(accumulate(episode.length for episode in episodes))
+    skip = frame_skip or _frame_skip(curve, max(frames, default=0))
+    steps = [math.ceil(count / skip) for count in frames]
+    curve.set_training_returns(zip(steps, (episode.score for episode in episodes), strict=True))
+    if skip > 1:
+        curve.notes.append(f"The Monitor files count frames, of which {skip} make a step.")
+    if any(episode.restarts for episode in episodes):
+        curve.notes.append("The Monitor files' clock restarts, so they are read as a resumed run.")
+    if curve.budget and curve.last_step > 1.5 * curve.budget and not frame_skip:
+        log.warning(
+            "%s: its episodes add up to %s steps, but its budget is %s. "
+            "If their lengths are frames, give --frame-skip N",
+            *(curve.origin, f"{curve.last_step:,}", f"{curve.budget:,}"),
+        )
+
+
+def _frame_skip(curve: Curve, frames: int) -> int:
+    """Stable-Baselines3 puts the Monitor inside other wrappers, where it counts every frame."""
+    wrappers, skips = curve.settings.get("env_wrapper"), []
+    for wrapper in wrappers if isinstance(wrappers, list) else [wrappers]:
+        for name, arguments in (wrapper if isinstance(wrapper, dict) else {wrapper: {}}).items():
+            if key := SKIPPING_WRAPPERS.get(str(name).rpartition(".")[2]):
+                skips.append(arguments.get(key) if isinstance(arguments, dict) else None)
+    if skips:
+        return math.prod(max(n, 1) if isinstance(n, int) else USUAL_FRAME_SKIP for n in skips)
+    if not re.search(r"ALE/|(NoFrameskip|Deterministic)-v\d", curve.env or ""):
+        return 1
+    ratio = frames / curve.budget if curve.budget else 0
+    skips_nothing = "NoFrameskip" in str(curve.env) or '"frameskip": 1' in json.dumps(curve.task)
+    skip = USUAL_FRAME_SKIP if skips_nothing and (ratio > 1 or not curve.settings) else 1
+    if ratio and math.isclose(ratio, round(ratio), rel_tol=0.05):
+        skip = round(ratio)
+    elif skip > 1:
+        log.warning(
+            "%s: nothing states its frame skip, which is taken to be %d. "
+            "If it is another, give --frame-skip N",
+            *(curve.origin, skip),
+        )
+    return skip
 
 
 def _add_evaluations(curve: Curve, path: Path) -> None:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            require_small(path, sum(member.file_size for member in archive.infolist()))
-        with np.load(path, allow_pickle=False) as arrays:
-            steps, returns = arrays["timesteps"].astype(int), arrays["results"].astype(float)
+    with read_arrays(path, "an evaluations.npz") as arrays:
+        if not {"timesteps", "results"} <= set(arrays):
+            raise ValueError(f"it needs `timesteps` and `results`, and holds {list(arrays)}")
+        steps, returns = arrays["timesteps"].astype(int), arrays["results"].astype(float)
         if returns.ndim == 3:  # Early versions kept an axis for the one environment.
             returns = returns.squeeze(2)
         if steps.ndim != 1 or returns.ndim != 2 or len(steps) != len(returns) or not returns.size:
             raise ValueError("`results` does not have a row of returns for each of `timesteps`")
         if steps[0] < 0 or (np.diff(steps) <= 0).any():
             raise ValueError("`timesteps` does not rise, so it may hold several runs")
-    except UsageError:
-        raise
-    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(
-            f"{path} is not an evaluations.npz of plain numbers ({one_line(error)})"
-        ) from None
     curve.steps, curve.scores = steps.tolist(), [mean(row) for row in returns.tolist()]
     curve.eval_episodes = returns.shape[1]
 
@@ -104,9 +152,15 @@ def _read_monitor(path: Path) -> Monitor:
         raise UsageError(
             f'{path}, line 1: a Monitor file begins with #{{"t_start": ...}}, and this does not'
         ) from None
-    rows = csv.DictReader(lines)
+    rows, episodes, restarts, before = csv.DictReader(lines), [], 0, 0.0
     try:
-        episodes = [(start + float(row["t"]), int(row["l"]), float(row["r"])) for row in rows]
+        for row in rows:
+            if lines[rows.line_num - 1].startswith(("#{", lines[0] or "#{")):
+                continue  # A resumed run may write the two lines of the header again.
+            seconds = float(row["t"])
+            restarts += seconds < 0.9 * before  # A smaller step back is a corrected clock.
+            episodes.append(Episode(restarts, start + seconds, int(row["l"]), float(row["r"])))
+            before = seconds
     except (ValueError, TypeError, KeyError, csv.Error):
         raise UsageError(
             f"{path}, line {rows.line_num + 1}: an episode needs numbers under r, l and t"

@@ -2,32 +2,45 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bench.errors import UsageError
 from bench.store.importing import cleanrl, sb3
-from bench.store.importing.curve import Curve
+from bench.store.importing.curve import Curve, Options, plain_name, read_text
+from bench.store.importing.sheet import JSON_SUFFIXES, is_matrices
 from bench.store.importing.table import read_table
 
 log = logging.getLogger("bench")
 
+TABLE_SUFFIXES = ((".csv", ".tsv"), JSON_SUFFIXES, (".txt", ".dat", ".log", ".psv", ".tab"))
+"""In a folder, only the first kind that is there counts: the others are often its settings."""
 
-def read_curves(paths: Iterable[Path], decimal: str | None) -> list[Curve]:
-    files = dict.fromkeys(file for path in paths for file in _files(path))
-    curves, runs = [], defaultdict(list)
+_OWN_RESULT = re.compile(r"[0-9a-f]{12}-seeds-\d+-\d+\.json")
+
+
+def read_curves(paths: Iterable[Path], options: Options) -> list[Curve]:
+    tables, events, logs = [], defaultdict(list), defaultdict(list)
     try:
-        for file in files:
+        for file in dict.fromkeys(file for path in paths for file in _files(path)):
             if cleanrl.is_events(file):
-                runs[cleanrl.read_run, file.parent].append(file)
-            elif sb3.is_monitor(file) or sb3.is_evaluations(file):
-                runs[sb3.read_run, file.parent].append(file)
+                events[file.parent].append(file)
+            elif _is_of_sb3(file, options):
+                logs[file.parent].append(file)
             else:
-                curves += read_table(file, decimal)
-        curves += [read_run(group) for (read_run, _), group in runs.items()]
+                tables.append(file)
+        if options.columns and not tables:
+            raise UsageError("--column is for tables, and these paths hold only other tools' runs")
+        options = options._replace(has_many_tables=len(tables) > 1)
+        curves = [curve for table in tables for curve in read_table(table, options)]
+        curves += [cleanrl.read_run(files) for files in events.values()]
+        curves += [sb3.read_run(files, options.frame_skip) for files in logs.values()]
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
+    if not curves:
+        raise UsageError(f"{tables[0]} has no row with a score")
     empty = [curve.origin for curve in curves if not curve.scores]
     lack = f"no evaluation, Monitor episode or {cleanrl.TRAINING}"
     if len(empty) == len(curves):
@@ -37,11 +50,17 @@ def read_curves(paths: Iterable[Path], decimal: str | None) -> list[Curve]:
     return [curve for curve in curves if curve.scores]
 
 
+def _is_of_sb3(file: Path, options: Options) -> bool:
+    if sb3.is_monitor(file):  # With --column, a plain table may have such a name.
+        return not options.columns or read_text(file).startswith("#{")
+    return sb3.is_evaluations(file) and not is_matrices(file)
+
+
 def _files(path: Path) -> list[Path]:
     """A folder stands for the runs under it. If it has none, it stands for its tables."""
     if not path.exists():
         raise UsageError(f"there is no file or folder {str(path)!r}")
-    if not path.is_dir():
+    if not path.is_dir() and not _OWN_RESULT.fullmatch(path.name):
         return [path]
     files = sorted(_walk(path))
     of_runs = [
@@ -49,17 +68,21 @@ def _files(path: Path) -> list[Path]:
         for file in files
         if file.name == "evaluations.npz" or sb3.is_monitor(file) or cleanrl.is_events(file)
     ]
-    tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
+    is_ours = any(_OWN_RESULT.fullmatch(file.name) for file in files)
+    kinds = [
+        [file for file in files if plain_name(file).suffix.lower() in suffixes]
+        for suffixes in TABLE_SUFFIXES[: 1 if is_ours else None]
+    ]
+    if not (chosen := next(filter(None, [of_runs, *kinds]), [])):
+        raise UsageError(
+            f"{path} holds no evaluations.npz, *.monitor.csv, TensorBoard file or table. "
+            "Cohort's own results need no import: copy them, or give their folder to `report`"
+        )
     run_folders = {file.parent for file in of_runs}
-    for table in tables if of_runs else ():
+    for table in (table for kind in kinds[:2] if kind is not chosen for table in kind):
         if table.parent not in run_folders:
             log.warning("passed over %s. To import it as a table, give its path", table)
-    if of_runs or tables:
-        return of_runs or tables
-    raise UsageError(
-        f"{path} holds no evaluations.npz, *.monitor.csv, TensorBoard file or table. "
-        "Cohort's own results need no import: copy them, or give their folder to `report`"
-    )
+    return chosen
 
 
 def _walk(root: Path) -> Iterator[Path]:
