@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
+from bench.errors import UsageError
 from bench.reporting.blocks import Block, Heading
 from bench.reporting.sections import (
     answer,
@@ -23,6 +26,9 @@ from bench.store.timings import Timings
 
 Section: TypeAlias = Callable[[View], Iterator[Block]]
 Outline: TypeAlias = dict[str, Section]
+
+LARGEST = 1e150
+"""Beyond it, squares and axis limits overflow."""
 
 RANKING: Outline = {"Ranking": ranking.ranking}
 BY_TASK: Outline = {
@@ -55,10 +61,26 @@ CLOSING: Outline = {
 
 def outline(whole: View, records: Sequence[Timings]) -> Iterator[Block]:
     if whole.tasks:
+        _require_drawable(whole)
         yield from _scores(whole)
     if records:
         yield Heading("Timings of the core")
         yield from timings(records, whole.options.width)
+
+
+def _require_drawable(whole: View) -> None:
+    for task, entry in whole.study.entries:
+        levels = [task.scale.random or 0, task.scale.reference or 0]
+        scores = np.concatenate([levels, *(curve.scores for curve in entry.curves)])
+        with np.errstate(all="ignore"):
+            scaled = ruler(scores) if (ruler := task.ruler("reference")) else scores
+        values = np.concatenate([scores, scaled, *(curve.seconds for curve in entry.curves)])
+        if (largest := np.nanmax(np.abs(values))) > LARGEST:
+            raise UsageError(
+                f"{entry.algo!r} on {task.label!r} has a score, normalised score or time of "
+                f"{largest:.3g}, which is too large to report. Correct it, or choose other "
+                "results with --algo or --env"
+            )
 
 
 def _scores(whole: View) -> Iterator[Block]:
