@@ -178,8 +178,9 @@ def _find_roles(sheet: Sheet, tool: Format, options: Options) -> tuple[dict[str,
                 break
     if "score" not in roles:
         problems.setdefault("score", ("no column is named score, or return", []))
+    has_lists = "score" in roles and isinstance(sheet.cells[roles["score"]].iloc[0], list)
     for role in options.open_roles(roles):
-        if role != "step" or (problems and _has_curves(sheet, roles)):
+        if role != "step" or ((problems or has_lists) and _has_curves(sheet, roles)):
             problems.setdefault(role, (f"nothing names the {NOUNS[role]}", []))
     if problems:
         unused = [name for name in names if name not in roles.values()]

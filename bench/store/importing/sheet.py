@@ -25,7 +25,8 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _NOISE = re.compile(r"\x1b\[[\d;]*m|[\0\ufeff]")
 _JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*").*[\]}]\s*', re.DOTALL)
 _SPACE = re.compile(r"[\s\ufeff]*")
-_RULE = re.compile(r"[|: -]*---[|: -]*")
+_RULE = re.compile(r"[|: ]*---[|:\s-]*")
+"""The line below the header of a Markdown table."""
 
 
 @dataclass
@@ -63,8 +64,8 @@ def read_sheet(path: Path, count_known: Callable[[list[str]], int]) -> Sheet:
     text = read_text(path)
     if not text.strip():
         raise UsageError(f"{path} is empty")
-    is_cut_json = plain_name(path).suffix.lower() in JSON_SUFFIXES and text.lstrip()[0] in "[{"
-    if is_cut_json or _JSON.fullmatch(text):
+    is_named_json = plain_name(path).suffix.lower() in JSON_SUFFIXES
+    if _JSON.fullmatch(text) or (is_named_json and re.search(r"(?m)^ *[\[{]", text)):
         return _read_json(path, text)
     return _read_delimited(path, io.StringIO(text, newline="").readlines(), count_known)
 
@@ -131,10 +132,9 @@ def _rows(
         cells, end = list(map(trimmed, row)), start + reader.line_num
         if end > line and "".join(lines[line - 1 : end]).count('"') % 2:
             raise UsageError(f"{path}, line {line}: a quotation mark is never closed")
-        text = lines[line - 1].strip()
         is_alone = separator == " " or not any(cells[1:])
         is_remark = is_alone and "".join(cells).startswith(("#", "```"))
-        if any(cells) and not is_remark and not _RULE.fullmatch(text):
+        if any(cells) and not is_remark and not _RULE.fullmatch(lines[line - 1]):
             yield line, cells
         line = end + 1
 
@@ -186,7 +186,7 @@ def _as_text(value: Any) -> Any:
         return {str(key): _as_text(part) for key, part in value.items()}
     if isinstance(value, list):
         return list(map(_as_text, value))
-    return "" if value is None else trimmed(str(value))
+    return "" if value is None else trimmed(str(value).encode(errors="replace").decode())
 
 
 def is_matrices(path: Path) -> bool:

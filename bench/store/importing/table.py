@@ -80,11 +80,11 @@ def tidy_name(cell: str) -> str:
 def _read_rows(layout: Layout, options: Options) -> list[Row]:
     sheet, roles = layout.sheet, layout.roles
     is_absent = sheet.cells.isna()
-    for row in is_absent[list(roles.values())].any(axis=1).to_numpy().nonzero()[0].tolist():
-        if sheet.separator:
-            width, count = is_absent.shape[1], sheet.cells.iloc[row].count()
-            problem = f"the header has {width} cells, and this row has {count}"
-            raise refusal(sheet, sheet.place(row), [problem])
+    if sheet.separator and (is_short := is_absent[list(roles.values())].any(axis=1)).any():
+        row = int(is_short.argmax())
+        width, count = is_absent.shape[1], sheet.cells.iloc[row].count()
+        problem = f"the header has {width} cells, and this row has {count}"
+        raise refusal(sheet, sheet.place(row), [problem])
     cells = {role: sheet.texts(name) for role, name in roles.items()}
     columns: dict[str, list[Any]] = {"at": list(range(len(sheet.cells)))}
     if layout.has_named_runs and "seed" in cells:
@@ -95,6 +95,8 @@ def _read_rows(layout: Layout, options: Options) -> list[Row]:
     if any(cells.get("step", ())):
         is_due &= [step != "" for step in cells["step"]]
     columns["is_logged"] = (is_due | [score is not None for score in columns["score"]]).tolist()
+    needed = options.open_roles(() if "step" in options.columns else ["step"])
+    nameless: set[int] = set()
     for role in (role for role in cells if role != "score"):
         values: list[Any]
         if role in REAL + WHOLE:
@@ -103,18 +105,18 @@ def _read_rows(layout: Layout, options: Options) -> list[Row]:
             texts = {cell: tidy_name(from_inert(cell)) for cell in set(cells[role])}
             values = [texts[cell] for cell in cells[role]]
         empty = [row for row, value in enumerate(values) if value in (None, "")]
-        if len(empty) == len(values):
+        if len(empty) == len(values) and role not in needed:
             continue
         for row in empty if role in ("algo", "env", "seed", "step") else ():
             if columns["is_logged"][row]:
                 raise UsageError(f"{sheet.place(row)}: the {role} is empty")
+        nameless.update(empty if role in ("algo", "env", "seed") else ())
         if options.frame_skip and role in ("step", "budget"):
             values = [frames and math.ceil(frames / options.frame_skip) for frames in values]
         columns[role] = values
-    names = [role for role in ("algo", "env", "seed") if role in columns]
     by_row = zip(*columns.values(), strict=True)
     rows = (Row(**dict(zip(columns, values, strict=True))) for values in by_row)
-    return [row for row in rows if all(getattr(row, role) not in (None, "") for role in names)]
+    return [row for row in rows if row.at not in nameless]
 
 
 def _seed_of(name: str) -> str:
@@ -122,7 +124,7 @@ def _seed_of(name: str) -> str:
     if is_blank(name):
         return name
     match = _SEED_IN_NAME.search(name)
-    return match[1] if match else str(zlib.crc32(name.encode(errors="replace")))
+    return match[1] if match else str(zlib.crc32(name.casefold().encode(errors="replace")))
 
 
 def _curve(
@@ -130,7 +132,7 @@ def _curve(
 ) -> Curve:
     origin = layout.sheet.place(rows[0].at)
     in_order = sorted(rows, key=lambda row: math.inf if row.step is None else row.step)
-    statuses = [row.status for row in in_order if not is_blank(row.status)]
+    statuses = [row.status for row in in_order if row.status and not is_blank(row.status)]
     random, reference = (_one_value(layout, rows, role) for role in ("random", "reference"))
     rows = _each_step_once(layout, rows, others, options)
     last = rows[-1]
