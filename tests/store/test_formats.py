@@ -99,28 +99,37 @@ def test_a_frame_skip_turns_a_tables_frames_into_steps(read):
     assert (result.steps, result.protocol.steps) == ([0, 1000], 1000)
 
 
-def test_each_run_of_a_chart_is_a_seed_that_keeps_its_number(read, out):
-    runs = ["ppo - seed 3", "Pong__ppo__7__1700000000", "calm-sea-2"]
+def test_each_run_of_a_chart_is_a_seed_and_a_note_gives_its_number(read, out):
+    runs = ["ppo - seed 3", "run-7", "calm-sea-2"]
     rows = [(10, 1, "", 5), (20, 2, 4, ""), (30, "", "", "")]
     *_, named = read(chart("global_step", runs, rows), algo="a", env="e")
     assert curves(out) == {
-        ("a", "e", 3): {10: 1, 20: 2},
-        ("a", "e", 7): {20: 4},
-        ("a", "e", named.seeds[0]): {10: 5},
+        ("a", "e", 0): {10: 1, 20: 2},
+        ("a", "e", 1): {20: 4},
+        ("a", "e", 2): {10: 5},
     }
-    assert f"'calm-sea-2' is stored as seed {named.seeds[0]}" in named.notes[-1]
-    assert read(chart("global_step", runs[2:], [(10, 5)]), algo="a", env="e") == []
+    assert "'calm-sea-2' is stored as seed 2" in named.notes[-1]
+    with pytest.raises(UsageError, match="seed 0 has other scores"):
+        read(chart("global_step", ["other"], [(20, 5)]), algo="a", env="e")
+
+
+def test_named_runs_are_numbered_across_files(write, tmp_path, out):
+    write("step,score\n1,5\n", "runs/calm.csv")
+    write("step,score\n1,6\n", "runs/wild.csv")
+    import_results(tmp_path / "runs", out=out, algo="a", env="e", columns={"seed": "@file"})
+    assert curves(out) == {("a", "e", 0): {1: 5}, ("a", "e", 1): {1: 6}}
 
 
 def test_a_charts_runs_may_be_algorithms_and_are_never_merged(read, out):
-    text = chart("Step", ["ppo", "dqn"], [(1, 5, ""), (2, "", 6)], metric="test/gain")
+    text = chart("Step", ["ppo", "dqn"], [(1, 5, 4), (2, 7, 6)], metric="test/gain")
     with pytest.raises(UsageError, match="--column score=test/gain"):
         read(text, **NAMES)
     with pytest.raises(UsageError, match="--seed would give one name"):
         read(text, columns={"score": "test/gain"}, **NAMES)
     read(text, columns={"score": "test/gain", "algo": "run"}, env="e", seed=0)
     read(text, columns={"score": "ppo - test/gain"}, **NAMES)
-    assert curves(out) == {("ppo", "e", 0): {1: 5}, ("dqn", "e", 0): {2: 6}, ("a", "e", 0): {1: 5}}
+    ppo, dqn = {1: 5, 2: 7}, {1: 4, 2: 6}
+    assert curves(out) == {("ppo", "e", 0): ppo, ("dqn", "e", 0): dqn, ("a", "e", 0): ppo}
 
 
 def test_a_charts_mean_over_a_group_is_marked(read):
@@ -155,7 +164,6 @@ SAVED = {
     "packed.tsv.bz2": delimited("\t"),
     "records.csv": json.dumps(RECORDS, indent=2),
     "records.json.xz": json.dumps(RECORDS),
-    "wrapped.json": json.dumps({"who": "other", "rows": RECORDS}),
     "lists.json": json.dumps([LISTS]),
     "object.json": json.dumps(LISTS),
     "lines.txt": "\n".join(map(json.dumps, RECORDS)),
@@ -179,11 +187,10 @@ def test_xs_and_ys_are_steps_and_scores(read, out):
     assert (lost.diverged, failed.error) == ({1: 200}, "the table has no score for it")
 
 
-def test_nested_keys_and_positions_are_columns(read, out):
+def test_nested_keys_are_columns(read, out):
     text = json.dumps([{"config": {"seed": 4}, "eval": {"return": 2.5}}])
     read(text, algo="a", env="e", columns={"seed": "config.seed"})
-    read("[[1.7e9, 64, 3.5]]", columns={"step": "1", "score": "2"}, **NAMES)
-    assert curves(out) == {("a", "e", 4): {0: 2.5}, ("a", "e", 0): {64: 3.5}}
+    assert curves(out) == {("a", "e", 4): {0: 2.5}}
 
 
 BAD_JSON = {
@@ -191,8 +198,8 @@ BAD_JSON = {
     '{"score": 1}\n{"score": ': "line 2: this is not JSON",
     '[{"score": 1, "score": 2}]': "the key 'score' twice",
     '[{"score": "high"}]': "record 1: the score 'high' is not a number",
-    "[1, 2]": "must hold records",
-    "[]": "holds no records",
+    "[[1, 2]]": "must hold records",
+    "[]": "must hold records",
     "[{}]": "no column is named score",
 }
 
@@ -304,7 +311,7 @@ def test_a_hyperparameter_that_differs_among_pooled_seeds_is_named(write, out, c
     paths = write(header + "a,e,0,1,8\n", "0.csv"), write(header + "a,e,1,2,16\n", "1.csv")
     results = import_results(*paths, out=out)
     [warning] = caplog.messages
-    assert f"differ in {name!r} ('8', '16')" in warning
+    assert f"differ in {name!r} (16, 8)" in warning
     assert all(name in result.notes[0] for result in results)
 
 

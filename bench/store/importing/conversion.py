@@ -15,21 +15,21 @@ from bench.store.result import Protocol, Result
 log = logging.getLogger("bench")
 
 
-class Arrival(NamedTuple):
+class Incoming(NamedTuple):
     """The result of one seed, and where it was read."""
 
     result: Result
     origin: str
 
 
-def restore_exported(curves: list[Curve]) -> tuple[list[Arrival], list[Curve]]:
+def restore_exported(curves: list[Curve]) -> tuple[list[Incoming], list[Curve]]:
     """The results that are as Cohort exported them, and the curves that are not."""
     pairs = defaultdict(list)
     for curve in curves:
         pairs[curve.algo, curve.env].append(curve)
     restored, others = [], []
     for (algo, env), seeds in pairs.items():
-        intact = [Arrival(result, curve.origin) for curve in seeds if (result := _restored(curve))]
+        intact = [Incoming(result, curve.origin) for curve in seeds if (result := _restored(curve))]
         if len(intact) == len(seeds):
             restored += intact
             continue
@@ -43,7 +43,7 @@ def restore_exported(curves: list[Curve]) -> tuple[list[Arrival], list[Curve]]:
     return restored, others
 
 
-def as_result(curve: Curve, created: datetime) -> Arrival:
+def as_result(curve: Curve, created: datetime) -> Incoming:
     protocol = Protocol(
         task={"imported": curve.tool, "name": curve.env} | _without_paths(curve.task),
         steps=curve.budget or 0,
@@ -65,7 +65,7 @@ def as_result(curve: Curve, created: datetime) -> Arrival:
         "notes": curve.notes,
         "imported": curve.tool,
     }
-    return Arrival(Result.model_validate(facts | _outcome(curve)), curve.origin)
+    return Incoming(Result.model_validate(facts | _outcome(curve)), curve.origin)
 
 
 def _restored(curve: Curve) -> Result | None:
@@ -82,7 +82,7 @@ def _outcome(curve: Curve) -> dict[str, Any]:
     """A seed with no score failed, and one whose last scores are missing diverged."""
     who = f"{curve.origin}: seed {curve.seed} of {curve.algo!r} on {curve.env!r}"
     if curve.is_unfinished:
-        log.warning("%s has the status %r, not 'done', and counts as failed", who, curve.status)
+        log.warning("%s counts as failed: its status is %r, not 'done'", who, curve.status)
         return {"error": f"the table gives its status as {curve.status!r}"}
     if curve.status != "diverged" and all(score is None for score in curve.scores):
         log.warning("%s has no score, and counts as failed", who)

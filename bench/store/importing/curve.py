@@ -1,14 +1,11 @@
 """What all readers share: their options, the curve that they give back, and opening a file."""
 
-import bz2
-import gzip
 import json
-import lzma
 import math
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,24 +13,21 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
-from bench.errors import UsageError
+from bench.errors import UsageError, one_line
 from bench.store.result import RETURN, TRAINING_RETURN, Scale
 
 TABLE = "table"
 LARGEST_FILE = 100_000_000
 WINDOWS = 20
-NOUNS = {
-    "algo": "algorithm", "env": "task", "seed": "seed",
-    "step": "step", "score": "score", "seconds": "seconds",
-}  # fmt: skip
+NOUNS = {"algo": "algorithm", "env": "task"} | {n: n for n in ("seed", "step", "score", "seconds")}
 """The roles that `--column` gives."""
 FINISHED = {
     "done", "finished", "finish", "complete", "completed", "success", "successful", "succeeded",
     "ok", "okay", "pass", "passed", "converged", "solved", "ended", "final", "valid", "true", "yes",
 }  # fmt: skip
 """The statuses whose scores count. There are too many words for the opposite to list them."""
-COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 class Options(NamedTuple):
@@ -42,12 +36,6 @@ class Options(NamedTuple):
     columns: dict[str, str]
     decimal: str | None
     frame_skip: int | None
-    has_many_tables: bool = False
-
-    def open_roles(self, settled: Container[str]) -> list[str]:
-        """Of the roles that tell rows apart, those that neither `settled` nor an option has."""
-        roles = ("algo", "env", "seed", "step")
-        return [role for role in roles if role not in settled and role not in self.names]
 
 
 @dataclass
@@ -58,6 +46,8 @@ class Curve:
     algo: str | None = None
     env: str | None = None
     seed: int | None = None
+    run_name: str | None = None
+    """What a table gives in place of a seed's number."""
     steps: list[int] = field(default_factory=list)
     """Empty if there is one score, at no known step."""
     scores: list[float | None] = field(default_factory=list)
@@ -110,18 +100,18 @@ def mean(returns: list[float]) -> float:
         return math.nan
 
 
-def plain_name(path: Path) -> Path:
+def unpacked(path: Path) -> Path:
     """Without the suffix of its compression."""
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark."""
-    with COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-        try:
-            raw: bytes = file.read(LARGEST_FILE + 1)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise UsageError(f"cannot read {path}: {error}") from None
+    """UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark, and perhaps compressed."""
+    try:
+        with get_handle(path.absolute(), "rb", compression="infer", is_text=False) as file:
+            raw: bytes = file.handle.read(LARGEST_FILE + 1)
+    except Exception as error:  # Each kind of compression has its own.
+        raise UsageError(f"cannot read {path}: {one_line(error)}") from None
     _require_small(path, len(raw))
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook or an archive. Save the table as CSV")

@@ -12,7 +12,7 @@ from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.store.files import digest
 from bench.store.folder import DEFAULT_RESULTS, read_folder, write_result
-from bench.store.importing.conversion import Arrival, as_result, restore_exported
+from bench.store.importing.conversion import Incoming, as_result, restore_exported
 from bench.store.importing.curve import NOUNS, TABLE, Options
 from bench.store.importing.naming import name_curves, settle_budgets, warn_of_hyperparameters
 from bench.store.importing.sources import read_curves
@@ -51,13 +51,13 @@ def import_results(
     curves = read_curves([Path(path).expanduser() for path in paths], options)
     name_curves(curves, given)
     stored = read_folder(folder)
-    arrivals, curves = restore_exported(curves)
-    settle_budgets(curves, [*stored.values(), *(result for result, _ in arrivals)], budget)
+    restored, curves = restore_exported(curves)
+    settle_budgets(curves, [*stored.values(), *(result for result, _ in restored)], budget)
     warn_of_hyperparameters(curves)
     now = datetime.now(UTC)
     converted = [as_result(curve, now) for curve in curves]
     _check_scales(converted, stored)
-    new = _new_seeds(arrivals + converted, stored)
+    new = _new_seeds(restored + converted, stored)
     _write_all(new, folder)
     _warn_of_splits(new, list(stored.values()))
     return new
@@ -76,11 +76,11 @@ def _check_options(options: Options) -> None:
         raise unknown("role", role, NOUNS, "in --column")
 
 
-def _check_scales(arrivals: list[Arrival], stored: dict[Path, Result]) -> None:
+def _check_scales(incoming: list[Incoming], stored: dict[Path, Result]) -> None:
     """A report normalises a task by one random and one reference score, so tables must agree."""
-    earlier = [Arrival(r, str(path)) for path, r in stored.items() if r.imported == TABLE]
+    earlier = [Incoming(r, str(path)) for path, r in stored.items() if r.imported == TABLE]
     stated: dict[tuple[str, ...], tuple[float, str]] = {}
-    for index, (result, origin) in enumerate(earlier + arrivals):
+    for index, (result, origin) in enumerate(earlier + incoming):
         for role in ("random", "reference"):
             if (value := getattr(result.scale, role)) is None:
                 continue
@@ -93,24 +93,24 @@ def _check_scales(arrivals: list[Arrival], stored: dict[Path, Result]) -> None:
                 )
 
 
-def _new_seeds(arrivals: list[Arrival], stored: dict[Path, Result]) -> list[Result]:
+def _new_seeds(incoming: list[Incoming], stored: dict[Path, Result]) -> list[Result]:
     """A seed that is there already is passed over, and one that contradicts it is refused."""
     copies = defaultdict(list)
     for path, result in stored.items():
         for seed in result.seeds:
             copies[_pool(result), seed].append((str(path), _curve(Run(result, seed))))
     new = []
-    for result, origin in arrivals:
+    for result, origin in incoming:
         curve = _curve(Run(result, result.seeds[0]))
-        rivals = copies[_pool(result), result.seeds[0]]
-        if rivals and (not curve or any(curve == other for _, other in rivals)):
+        existing = copies[_pool(result), result.seeds[0]]
+        if existing and (not curve or any(curve == other for _, other in existing)):
             continue
-        if place := next((place for place, other in rivals if other), None):
+        if place := next((place for place, other in existing if other), None):
             raise UsageError(
                 f"{origin}: {result} has other scores in {place}. "
                 "If it is another run, import it alone as another seed or algorithm"
             )
-        rivals.append((origin, curve))
+        existing.append((origin, curve))
         new.append(result)
     return new
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from bench.errors import UsageError
+from bench.store.importing.columns import KNOWN, normalized
 from bench.store.importing.curve import NOUNS, TABLE, Curve
 from bench.store.result import Result
 
@@ -25,11 +26,8 @@ TOLERANCE = 0.1
 """Runs seldom end on their budget: they finish a rollout, or stop within an episode."""
 
 _NOT_A_HYPERPARAMETER = re.compile(
-    r"(.*_)?(id|uuid|index|time|timestamp|date|created|updated|at|seconds|minutes|hours?|runtime"
-    r"|duration|notes?|comments?|host|hostname|machine|node|gpu|user|path|dir|url|file|fps|sps"
-    r"|return|reward|score|loss)"
-    r"|((return|reward|score)_)?(std|stdev|stderr|sem|ci|min|max|mean)"
-    r"|(run_)?name|(.*ep|.*episode)_len(gth)?(_mean)?|episodes|unnamed_\d+"
+    r"(?i)(.*[\W_])?(id|index|time|timestamp|date|seconds|hours?|runtime|duration|notes?|comments?"
+    r"|host|path|fps|sps|return|score|std|sem|ci)|(run.?)?name|unnamed.*|\s*"
 )
 """Bookkeeping and outcomes, which are expected to differ between seeds."""
 
@@ -38,7 +36,12 @@ def name_curves(curves: list[Curve], names: dict[str, Any]) -> None:
     """Apply the options, and label other tools' runs so that they never pass for Cohort's."""
     for key, value in names.items():
         _replace(curves, key, value)
+    runs: dict[tuple[str | None, str | None], dict[str, int]] = defaultdict(dict)
     for curve in curves:
+        if curve.run_name and curve.seed is None:
+            numbers = runs[curve.algo, curve.env]
+            curve.seed = numbers.setdefault(curve.run_name, len(numbers))
+            curve.notes.append(f"The run {curve.run_name!r} is stored as seed {curve.seed}.")
         if lacking := [key for key in ("algo", "env", "seed") if getattr(curve, key) is None]:
             nouns = " or ".join(NOUNS[key] for key in lacking)
             flags = " and ".join(f"--{key}" for key in lacking)
@@ -55,6 +58,8 @@ def name_curves(curves: list[Curve], names: dict[str, Any]) -> None:
 
 def _replace(curves: list[Curve], key: str, value: str | int) -> None:
     said = sorted({getattr(curve, key) for curve in curves} - {None})
+    if key == "seed" and not said:
+        said = sorted({curve.run_name for curve in curves if curve.run_name})
     if len(said) > 1:
         raise UsageError(
             f"--{key} would give one name to the {NOUNS[key]}s {said[0]!r} and {said[1]!r}. "
@@ -105,18 +110,13 @@ def warn_of_hyperparameters(curves: list[Curve]) -> None:
         pools[curve.algo, curve.env, curve.budget, curve.measure, curve.code].append(curve)
     warned = set()
     for (algo, env, *_), seeds in pools.items():
-        columns: dict[str, dict[str, str]] = defaultdict(dict)
+        values = defaultdict(set)
         for name, cell in (item for curve in seeds for item in curve.other_columns.items()):
-            columns[name].setdefault(_value(cell), cell)
-        for name, cells in columns.items():
-            words = re.findall(r"[A-Z]?[a-z]+|[^\W_a-z]+", name)
-            if len(cells) == 1 or _NOT_A_HYPERPARAMETER.fullmatch("_".join(words).lower()):
-                continue
-            first, second, *more = (repr(cell[:40]) for cell in cells.values())
-            note = (
-                f"The seeds of {algo!r} on {env!r} are pooled, but differ in {name!r} "
-                f"({first}, {second}{', …' * bool(more)})."
-            )
+            if normalized(name) not in KNOWN and not _NOT_A_HYPERPARAMETER.fullmatch(name):
+                values[name].add(_value(cell))
+        for name in (name for name in values if len(values[name]) > 1):
+            shown = ", ".join(value[:40] for value in sorted(values[name])[:4])
+            note = f"The seeds of {algo!r} on {env!r} are pooled, but differ in {name!r} ({shown})."
             for curve in seeds:
                 curve.notes.append(note)
             if (algo, name) not in warned:
@@ -128,5 +128,5 @@ def warn_of_hyperparameters(curves: list[Curve]) -> None:
 def _value(cell: str) -> str:
     """So that 0.001 and 1e-3 are one value."""
     with suppress(ValueError):
-        return repr(float(cell))
-    return cell
+        return f"{float(cell):.15g}"
+    return repr(cell)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from decimal import Decimal
+from typing import Any
 
 from bench.counts import parse_count
 from bench.errors import UsageError
@@ -29,93 +30,88 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
-class Numerals:
+class NumberParser:
     """A cell like 1,234 is read as the cells of its column are, or else as those of its table."""
 
     def __init__(self, sheet: Sheet, columns: dict[str, list[str]], decimal: str | None) -> None:
         """`columns` has the sheet's cells by role."""
         self.sheet, self.columns = sheet, columns
         self.decimal = decimal if sheet.separator else "."
-        self.shown = {name: self._marks(name) for name in REAL + WHOLE if name in columns}
+        cells = {role: dict.fromkeys(columns[role]) for role in REAL + WHOLE if role in columns}
+        self.readings = {role: {cell: _readings(cell) for cell in cells[role]} for role in cells}
+        self.marks = {role: self._marks(role) for role in cells}
 
-    def reals(self, column: str) -> list[float | None]:
-        """None for an empty cell, and NaN for one that is not finite."""
-        values = (self._read(column, row) for row in range(len(self.sheet.cells)))
-        reals = (None if value is None else float(value) for value in values)
-        return [math.nan if real is not None and math.isinf(real) else real for real in reals]
+    def parse(self, role: str) -> list[Any]:
+        """None for an empty cell, and NaN for a real number that is not finite."""
+        read = self._real if role in REAL else self._whole
+        values = {cell: read(role, cell) for cell in self.readings[role]}
+        return [values[cell] for cell in self.columns[role]]
 
-    def wholes(self, column: str) -> list[int | None]:
-        """None for an empty cell."""
-        known: dict[str, int | None] = {}
-        for row, cell in enumerate(self.columns[column]):
-            if cell not in known:
-                known[cell] = self._whole(column, row)
-        return [known[cell] for cell in self.columns[column]]
+    def _real(self, role: str, cell: str) -> float | None:
+        if (written := self._read(role, cell)) is None:
+            return None
+        return value if math.isfinite(value := float(written)) else math.nan
 
-    def _whole(self, column: str, row: int) -> int | None:
-        text = _plain(self.columns[column][row])
-        if column == "seed" and (match := _NUMBERED_RUN.fullmatch(text)):
+    def _whole(self, role: str, cell: str) -> int | None:
+        text = _plain(cell)
+        if role == "seed" and (match := _NUMBERED_RUN.fullmatch(text)):
             return int(match[1])
-        if column in ("step", "budget") and text.endswith(("k", "m")):
+        if role != "seed" and text.endswith(("k", "m")):
             with suppress(UsageError):
                 return parse_count(text)
-        if (written := self._read(column, row)) is None:
+        if (written := self._read(role, cell)) is None:
             return None
         value = Decimal(written)
         if not value.is_finite() or not 0 <= value <= LARGEST_WHOLE or value != int(value):
-            raise self._error(column, row, "is not a whole number, 0 or more")
+            raise self._error(role, cell, "is not a whole number, 0 or more")
         return int(value)
 
-    def _read(self, column: str, row: int) -> str | None:
+    def _read(self, role: str, cell: str) -> str | None:
         """The number as Python writes it."""
-        text = _plain(self.columns[column][row])
-        if _BLANK.fullmatch(text):
-            return None
-        if _NOT_FINITE.fullmatch(text):
-            return "nan"
-        readings = _readings(text)
-        if not readings:
-            raise self._error(column, row, "is not a number")
-        if self.decimal is None and len(set(readings.values())) == 1:
-            return readings.popitem()[1]
-        mark = self.decimal or self._likely_mark(column, row, readings)
+        if not (readings := self.readings[role][cell]):
+            if not is_blank(cell) and not _NOT_FINITE.fullmatch(_plain(cell)):
+                raise self._error(role, cell, "is not a number")
+            return None if is_blank(cell) else "nan"
+        if self.decimal is None and len(values := set(readings.values())) == 1:
+            return values.pop()
+        mark = self.decimal or self._likely_mark(role, cell, readings)
         if mark not in readings:
-            raise self._error(column, row, f"is not a number with a decimal {_NAMES[mark]}")
+            raise self._error(role, cell, f"is not a number with a decimal {_NAMES[mark]}")
         return readings[mark]
 
-    def _likely_mark(self, column: str, row: int, readings: dict[str, str]) -> str:
-        shown = self.shown[column] or set().union(*self.shown.values())
-        if len(shown) == 1:
-            return next(iter(shown))
+    def _likely_mark(self, role: str, cell: str, readings: dict[str, str]) -> str:
+        marks = self.marks[role] or set().union(*self.marks.values())
+        if len(marks) == 1:
+            return next(iter(marks))
         # Semicolons separate where the comma is the decimal mark. Counts have no decimals.
         usual = "," if self.sheet.separator == ";" else "."
-        if not shown and ("." in readings[usual]) == (column in REAL):
+        if not marks and ("." in readings[usual]) == (role in REAL):
             return usual
         either = " or ".join(f"{Decimal(value).normalize():f}" for value in readings.values())
-        raise self._error(column, row, f"could be {either}. Give --decimal . or --decimal ,")
+        raise self._error(role, cell, f"could be {either}. Give --decimal . or --decimal ,")
 
-    def _marks(self, column: str) -> set[str]:
+    def _marks(self, role: str) -> set[str]:
         """The decimal mark, if some cell of the column allows only one."""
-        rows: dict[str, int] = {}
-        for row, cell in enumerate(self.columns[column]):
-            if ("." in cell or "," in cell) and len(readings := _readings(_plain(cell))) == 1:
-                rows.setdefault(next(iter(readings)), row)
-        if len(rows) > 1:
-            (mark, earlier), (other, later) = rows.items()
-            clash = (
-                f"{self.sheet.unit} {self.sheet.cells.index[earlier]} has a decimal {_NAMES[mark]}"
-            )
-            raise self._error(column, later, f"needs a decimal {_NAMES[other]}, but {clash}")
-        return set(rows)
+        cells: dict[str, str] = {}
+        for cell, readings in self.readings[role].items():
+            if len(readings) == 1:
+                cells.setdefault(next(iter(readings)), cell)
+        if len(cells) > 1:
+            (mark, earlier), (other, later) = cells.items()
+            clash = f"{self._row(role, earlier)} has a decimal {_NAMES[mark]}"
+            raise self._error(role, later, f"needs a decimal {_NAMES[other]}, but {clash}")
+        return set(cells)
 
-    def _error(self, column: str, row: int, problem: str) -> UsageError:
-        cell = self.columns[column][row]
-        return UsageError(f"{self.sheet.place(row)}: the {column} {cell[:40]!r} {problem}")
+    def _row(self, role: str, cell: str) -> str:
+        return self.sheet.name_row(self.sheet.cells.index[self.columns[role].index(cell)])
+
+    def _error(self, role: str, cell: str, problem: str) -> UsageError:
+        place = f"{self.sheet.path}, {self._row(role, cell)}"
+        return UsageError(f"{place}: the {role} {cell[:40]!r} {problem}")
 
 
-def is_numeral(cell: str) -> bool:
-    text = _plain(cell)
-    return bool(_readings(text.rstrip("km ")) or _NUMBERED_RUN.fullmatch(text))
+def is_number(cell: str) -> bool:
+    return bool(_readings(cell.rstrip("kKmM ")) or _NUMBERED_RUN.fullmatch(_plain(cell)))
 
 
 def is_blank(cell: str) -> bool:
@@ -126,8 +122,9 @@ def _plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).lower().replace("−", "-")
 
 
-def _readings(text: str) -> dict[str, str]:
+def _readings(cell: str) -> dict[str, str]:
     """The number under each decimal mark that it allows."""
+    text = _plain(cell)
     return {
         mark: re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, ".")
         for mark, grammar in _GRAMMARS.items()

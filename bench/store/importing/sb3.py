@@ -14,33 +14,20 @@ import numpy as np
 import yaml
 
 from bench.errors import UsageError, one_line
-from bench.store.importing.curve import Curve, mean, plain_name, read_arrays, read_text
+from bench.store.importing.curve import Curve, mean, read_arrays, read_text, unpacked
 
 log = logging.getLogger("bench")
 
 USUAL_FRAME_SKIP = 4
-SKIPPING_WRAPPERS = {
-    "AtariWrapper": "frame_skip",
-    "AtariPreprocessing": "frame_skip",
-    "MaxAndSkipEnv": "skip",
-    "MaxAndSkipObservation": "skip",
-}
-"""Wrappers that repeat an action, by default four times, and the argument that says how often."""
-
-
-class Episode(NamedTuple):
-    restarts: int
-    """How often the run had been resumed. Each time, its clock began again."""
-    end: float
-    length: int
-    score: float
+SKIPPING_WRAPPERS = ("AtariWrapper", "AtariPreprocessing", "MaxAndSkipEnv", "MaxAndSkipObservation")
 
 
 class Monitor(NamedTuple):
     name: str
     start: float
     env: str | None
-    episodes: list[Episode]
+    episodes: list[tuple[int, float, int, float]]
+    """How often the run had been resumed, and each episode's end, length and return."""
 
 
 def is_evaluations(path: Path) -> bool:
@@ -48,7 +35,7 @@ def is_evaluations(path: Path) -> bool:
 
 
 def is_monitor(path: Path) -> bool:
-    return plain_name(path).name.lower().endswith("monitor.csv")
+    return unpacked(path).name.lower().endswith("monitor.csv")
 
 
 def read_run(files: list[Path], frame_skip: int | None) -> Curve:
@@ -71,15 +58,13 @@ def read_run(files: list[Path], frame_skip: int | None) -> Curve:
         )
     curve.env = curve.env or next(iter(envs), None)
     if not evaluations:
-        _add_training_returns(
-            curve, [monitor for monitor in monitors if monitor.episodes], frame_skip
-        )
+        _add_training_returns(curve, [m for m in monitors if m.episodes], frame_skip)
     return curve
 
 
 def _add_training_returns(curve: Curve, monitors: list[Monitor], frame_skip: int | None) -> None:
-    """Each copy of the environment has a file, and a step is a step of any of them."""
-    at_once = all(a.start <= b.episodes[-1].end for a in monitors for b in monitors)
+    """Each parallel environment has a file, and a step is a step of any of them."""
+    at_once = all(a.start <= b.episodes[-1][1] for a in monitors for b in monitors)
     if not at_once or len({re.sub(r"\d+", "", monitor.name) for monitor in monitors}) > 1:
         log.warning(
             "%s: its Monitor files are read as one run, though their names or times differ. "
@@ -87,20 +72,14 @@ def _add_training_returns(curve: Curve, monitors: list[Monitor], frame_skip: int
             curve.origin,
         )
     episodes = list(heapq.merge(*(monitor.episodes for monitor in monitors)))
-    frames = list(accumulate(episode.length for episode in episodes))
+    frames = list(accumulate(length for *_, length, _ in episodes))
     skip = frame_skip or _frame_skip(curve, max(frames, default=0))
     steps = [math.ceil(count / skip) for count in frames]
-    curve.set_training_returns(zip(steps, (episode.score for episode in episodes), strict=True))
+    curve.set_training_returns(zip(steps, (value for *_, value in episodes), strict=True))
     if skip > 1:
         curve.notes.append(f"The Monitor files count frames, of which {skip} make a step.")
-    if any(episode.restarts for episode in episodes):
+    if any(restarts for restarts, *_ in episodes):
         curve.notes.append("The Monitor files' clock restarts, so they are read as a resumed run.")
-    if curve.budget and curve.last_step > 1.5 * curve.budget and not frame_skip:
-        log.warning(
-            "%s: its episodes add up to %s steps, but its budget is %s. "
-            "If their lengths are frames, give --frame-skip N",
-            *(curve.origin, f"{curve.last_step:,}", f"{curve.budget:,}"),
-        )
 
 
 def _frame_skip(curve: Curve, frames: int) -> int:
@@ -108,22 +87,19 @@ def _frame_skip(curve: Curve, frames: int) -> int:
     wrappers, skips = curve.settings.get("env_wrapper"), []
     for wrapper in wrappers if isinstance(wrappers, list) else [wrappers]:
         for name, arguments in (wrapper if isinstance(wrapper, dict) else {wrapper: {}}).items():
-            if key := SKIPPING_WRAPPERS.get(str(name).rpartition(".")[2]):
-                skips.append(arguments.get(key) if isinstance(arguments, dict) else None)
+            if str(name).endswith(SKIPPING_WRAPPERS):
+                stated = arguments if isinstance(arguments, dict) else {}
+                skips.append(stated.get("frame_skip", stated.get("skip")))
     if skips:
         return math.prod(max(n, 1) if isinstance(n, int) else USUAL_FRAME_SKIP for n in skips)
-    if not re.search(r"ALE/|(NoFrameskip|Deterministic)-v\d", curve.env or ""):
-        return 1
-    ratio = frames / curve.budget if curve.budget else 0
-    skips_nothing = "NoFrameskip" in str(curve.env) or '"frameskip": 1' in json.dumps(curve.task)
-    skip = USUAL_FRAME_SKIP if skips_nothing and (ratio > 1 or not curve.settings) else 1
-    if ratio and math.isclose(ratio, round(ratio), rel_tol=0.05):
-        skip = round(ratio)
-    elif skip > 1:
+    is_no_frameskip = "NoFrameskip" in str(curve.env)
+    is_frames = frames > 1.5 * curve.budget if curve.budget else is_no_frameskip
+    skip = USUAL_FRAME_SKIP if is_frames and re.search("NoFrameskip|ALE/", str(curve.env)) else 1
+    if is_frames or is_no_frameskip:
         log.warning(
-            "%s: nothing states its frame skip, which is taken to be %d. "
-            "If it is another, give --frame-skip N",
-            *(curve.origin, skip),
+            "%s: its episodes' lengths, %s in all, may be frames. Nothing states a frame skip, "
+            "which is taken to be %d. If it is another, give --frame-skip N",
+            *(curve.origin, f"{frames:,}", skip),
         )
     return skip
 
@@ -159,7 +135,7 @@ def _read_monitor(path: Path) -> Monitor:
                 continue  # A resumed run may write the two lines of the header again.
             seconds = float(row["t"])
             restarts += seconds < 0.9 * before  # A smaller step back is a corrected clock.
-            episodes.append(Episode(restarts, start + seconds, int(row["l"]), float(row["r"])))
+            episodes.append((restarts, start + seconds, int(row["l"]), float(row["r"])))
             before = seconds
     except (ValueError, TypeError, KeyError, csv.Error):
         raise UsageError(

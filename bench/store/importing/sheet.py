@@ -5,28 +5,24 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bench.errors import UsageError
-from bench.store.importing.curve import LARGEST_FILE, plain_name, read_arrays, read_text
+from bench.store.importing.curve import LARGEST_FILE, read_arrays, read_text
 from bench.store.result import RETURN
 
 HEADER_WITHIN = 100
 SEPARATORS = ",;\t"
 RARE_SEPARATORS = "| :~^!@$&\x01\x1f"
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _NOISE = re.compile(r"\x1b\[[\d;]*m|[\0\ufeff]")
-_JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*").*[\]}]\s*', re.DOTALL)
-_SPACE = re.compile(r"[\s\ufeff]*")
-_RULE = re.compile(r"[|: ]*---[|:\s-]*")
-"""The line below the header of a Markdown table."""
+_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*")')
 
 
 @dataclass
@@ -38,34 +34,25 @@ class Sheet:
     """The file, and the line of its header, for messages."""
     separator: str = ""
     """Empty unless the file is delimited text."""
-    unit: str = "line"
     notes: list[str] = field(default_factory=list)
 
-    def place(self, row: int) -> str:
-        return f"{self.path}, {self.unit} {self.cells.index[row]}"
+    def place(self, line: Any) -> str:
+        return f"{self.path}, {self.name_row(line)}"
+
+    def name_row(self, line: Any) -> str:
+        return f"{'line' if self.separator else 'record'} {line}"
 
     def texts(self, name: str) -> list[str]:
-        return [str(cell) for cell in self.cells[name].fillna("").tolist()]
-
-    def exploded(self, names: list[str]) -> "Sheet":
-        """With a row for each item of the lists that these columns hold."""
-        lengths = self.cells[names].map(lambda cell: len(cell) if isinstance(cell, list) else None)
-        lists = list(lengths.dropna(axis=1, how="all"))
-        for row in np.flatnonzero(lengths[lists].nunique(axis=1, dropna=False) > 1).tolist():
-            names_text = " and ".join(map(repr, lists))
-            raise UsageError(f"{self.place(row)}: {names_text} are not lists of one length")
-        return replace(self, cells=self.cells.explode(lists)) if lists else self
+        return list(map(str, self.cells[name].to_numpy(object, na_value="")))
 
 
 def read_sheet(path: Path, count_known: Callable[[list[str]], int]) -> Sheet:
     """`count_known` says how many of a line's cells are column names, to find the header."""
     if is_matrices(path):
         return _read_matrices(path)
-    text = read_text(path)
-    if not text.strip():
+    if not (text := read_text(path)).strip():
         raise UsageError(f"{path} is empty")
-    is_named_json = plain_name(path).suffix.lower() in JSON_SUFFIXES
-    if _JSON.fullmatch(text) or (is_named_json and re.search(r"(?m)^ *[\[{]", text)):
+    if _JSON.match(text) and (".json" in path.name.lower() or text.rstrip()[-1] in "]}"):
         return _read_json(path, text)
     return _read_delimited(path, io.StringIO(text, newline="").readlines(), count_known)
 
@@ -74,40 +61,38 @@ def trimmed(cell: str) -> str:
     return (_NOISE.sub("", cell) if not cell.isprintable() else cell).strip()
 
 
+def refusal(place: str, problems: list[str], columns: Iterable[str]) -> UsageError:
+    lines = [*problems, f"the columns are {', '.join(map(repr, columns))}"]
+    return UsageError(f"{place}: " + "\n  ".join(x if x.isprintable() else repr(x) for x in lines))
+
+
 def _read_delimited(path: Path, lines: list[str], count_known: Callable[[list[str]], int]) -> Sheet:
-    """The `csv` module reads it, since pandas does not tell on which line a row begins."""
+    """`pandas.read_csv` would tell neither a row's line, nor a missing cell from an empty one."""
     csv.field_size_limit(LARGEST_FILE)
     start, separator = _find_header(lines[:HEADER_WITHIN], count_known)
-    header, rows = _header(lines[start], separator), {}
+    header, rows = _cells(lines[start], separator), {}
     width = max((index + 1 for index, name in enumerate(header) if name), default=0)
     for line, cells in _rows(path, lines, start + 1, separator):
         if any(cells[width:]):
             hint = " Is a comma both separator and decimal mark?" if separator == "," else ""
-            raise UsageError(
-                f"{path}, line {line}: the header has {width} cells, and this row has "
-                f"{len(cells)}.{hint} The columns are {', '.join(map(repr, header[:width]))}"
-            )
+            problem = f"the header has {width} cells, and this row has {len(cells)}.{hint}"
+            raise refusal(f"{path}, line {line}", [problem], header)
         if cells != header:  # Files that were joined end to end repeat it.
-            rows[line] = [*cells[:width], *[None] * (width - len(cells))]
+            rows[line] = cells[:width] + [None] * (width - len(cells))
     origin = f"{path}, line {start + 1}"
     if not rows:
         raise UsageError(f"{origin}: there are no rows below the header")
-    names: list[str] = []
-    for index, name in enumerate(header[:width]):
-        names.append(name or f"Unnamed: {index}")
-        while names[-1] in names[:-1]:
-            names[-1] += "_"
-    frame = pd.DataFrame(list(rows.values()), list(rows), names, dtype=object)
-    return Sheet(path, frame, origin, separator)
+    names = [name + " " * header[:i].count(name) for i, name in enumerate(header[:width])]
+    return Sheet(path, pd.DataFrame(rows.values(), [*rows], names, object), origin, separator)
 
 
 def _find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> tuple[int, str]:
-    """The line and separator that give the most known names, or else the first with like rows."""
+    """The line and separator with the most known names, or else the first as wide as its rows."""
     ranks = {}
     for separator in SEPARATORS + RARE_SEPARATORS:
         for index, line in enumerate(lines):
-            names, below = _header(line, separator), lines[index + 1 : index + 4]
-            widths = {len(_header(row, separator)) for row in below if re.search(r"\d", row)}
+            names, below = _cells(line, separator), lines[index + 1 : index + 4]
+            widths = {len(_cells(row, separator)) for row in below if re.search(r"\d", row)}
             fits = len(names) > 1 and len(names) in widths
             # Spaces and punctuation also occur in titles and names, so they need more evidence.
             if separator in SEPARATORS or (fits and not set(line) & set(SEPARATORS)):
@@ -116,15 +101,13 @@ def _find_header(lines: list[str], count_known: Callable[[list[str]], int]) -> t
     return max(ranks, key=ranks.__getitem__)
 
 
-def _header(line: str, separator: str) -> list[str]:
+def _cells(line: str, separator: str) -> list[str]:
     line = line.strip().removeprefix("# ") if separator == " " else line  # As numpy.savetxt's.
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return list(map(trimmed, cells))
 
 
-def _rows(
-    path: Path, lines: list[str], start: int, separator: str
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, Any]]:
     """Each row that holds something, with the line on which it begins."""
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     line = start + 1
@@ -134,70 +117,47 @@ def _rows(
             raise UsageError(f"{path}, line {line}: a quotation mark is never closed")
         is_alone = separator == " " or not any(cells[1:])
         is_remark = is_alone and "".join(cells).startswith(("#", "```"))
-        if any(cells) and not is_remark and not _RULE.fullmatch(lines[line - 1]):
+        is_markdown_rule = separator == "|" and all(re.fullmatch(r"|:?--+:?", c) for c in cells)
+        if any(cells) and not is_remark and not is_markdown_rule:
             yield line, cells
         line = end + 1
 
 
 def _read_json(path: Path, text: str) -> Sheet:
-    """A list of records, an object that holds one such list, or a record on each line."""
+    """A list of records, or a record on each line. Numbers stay text, as in any other table."""
+    if text.lstrip().startswith("{"):
+        text = "[" + re.sub(r"\}(?=\s*\n\ufeff?\s*\{)", "},", text).replace("\ufeff", "") + "]"
     try:
-        records = [_as_text(record) for value in _json_values(text) for record in _records(value)]
+        records = json.loads(text, object_pairs_hook=_json_record, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg})") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
-    if not records:
-        raise UsageError(f"{path} holds no records")
-    frame = pd.json_normalize(records).astype(object).set_axis(range(1, len(records) + 1))
-    return Sheet(path, frame, str(path), unit="record")
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise UsageError(f'{path} must hold records, like [{{"step": 0, "score": 1.5}}]')
+    return Sheet(path, pd.json_normalize(records).set_axis(range(1, len(records) + 1)), str(path))
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(object_pairs_hook=_json_object), 0
-    while (space := _SPACE.match(text, end)) and space.end() < len(text):
-        value, end = decoder.raw_decode(text, space.end())
-        yield value
-
-
-def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _json_record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record: dict[str, Any] = {}
     for key, value in pairs:
-        if record.setdefault(trimmed(key), value) is not value:
+        if trimmed(key) in record:
             raise ValueError(f"a record has the key {key!r} twice")
+        record[trimmed(key)] = _json_cell(value)
     return record
 
 
-def _records(value: Any) -> list[dict[Any, Any]]:
-    if isinstance(value, list):  # The items of a row without keys are named by position.
-        if not all(isinstance(row, dict | list) for row in value):
-            raise ValueError('JSON must hold records, like [{"step": 0, "score": 1.5}]')
-        return [row if isinstance(row, dict) else dict(enumerate(row)) for row in value]
-    if not isinstance(value, dict):
-        return _records([value])
-    nested = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(nested) != 1:
-        return [value]
-    return [value | record for record in _records(value.pop(nested[0]))]
-
-
-def _as_text(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _as_text(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_text, value))
+def _json_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return value if isinstance(value, dict) else list(map(_json_cell, value))
     return "" if value is None else trimmed(str(value).encode(errors="replace").decode())
 
 
 def is_matrices(path: Path) -> bool:
     """Whether `export --npz` wrote it."""
-    if path.suffix.lower() != ".npz" or not zipfile.is_zipfile(path):
-        return False
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.comment.startswith(b'{"tasks":')
-    except zipfile.BadZipFile:
-        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.comment.startswith(b'{"tasks":')
+    return False
 
 
 def _read_matrices(path: Path) -> Sheet:
@@ -207,11 +167,11 @@ def _read_matrices(path: Path) -> Sheet:
         if (normalize := about["normalize"]) != "none":
             scale = {"measure": f"{normalize}-normalised score", "random": 0, "reference": 1}
         records = [
-            {"algo": algo, "env": env, "seed": run, "score": score} | scale
+            {"algo": algo, "env": env, "seed": seed, "score": score} | scale
             for algo, matrix in matrices.items()
             for env, column in zip(about["tasks"], matrix.astype(float).T.tolist(), strict=True)
-            for run, score in enumerate(column)
-            if not np.isnan(score)  # NaN fills the columns of tasks with fewer runs.
+            for seed, score in enumerate(column)
         ]
+        cells = pd.DataFrame(records).dropna()  # NaN fills the columns of tasks with fewer seeds.
     note = "Imported from score matrices, which hold final scores only. A seed is a row's number."
-    return Sheet(path, pd.DataFrame(_as_text(records)), str(path), unit="score", notes=[note])
+    return Sheet(path, cells, str(path), notes=[note])

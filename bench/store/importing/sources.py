@@ -9,14 +9,11 @@ from pathlib import Path
 
 from bench.errors import UsageError
 from bench.store.importing import cleanrl, sb3
-from bench.store.importing.curve import Curve, Options, plain_name, read_text
-from bench.store.importing.sheet import JSON_SUFFIXES, is_matrices
+from bench.store.importing.curve import Curve, Options, read_text, unpacked
+from bench.store.importing.sheet import is_matrices
 from bench.store.importing.table import read_table
 
 log = logging.getLogger("bench")
-
-TABLE_SUFFIXES = ((".csv", ".tsv"), JSON_SUFFIXES, (".txt", ".dat", ".log", ".psv", ".tab"))
-"""In a folder, only the first kind that is there counts: the others are often its settings."""
 
 _OWN_RESULT = re.compile(r"[0-9a-f]{12}-seeds-\d+-\d+\.json")
 
@@ -33,7 +30,6 @@ def read_curves(paths: Iterable[Path], options: Options) -> list[Curve]:
                 tables.append(file)
         if options.columns and not tables:
             raise UsageError("--column is for tables, and these paths hold only other tools' runs")
-        options = options._replace(has_many_tables=len(tables) > 1)
         curves = [curve for table in tables for curve in read_table(table, options)]
         curves += [cleanrl.read_run(files) for files in events.values()]
         curves += [sb3.read_run(files, options.frame_skip) for files in logs.values()]
@@ -68,21 +64,18 @@ def _files(path: Path) -> list[Path]:
         for file in files
         if file.name == "evaluations.npz" or sb3.is_monitor(file) or cleanrl.is_events(file)
     ]
-    is_ours = any(_OWN_RESULT.fullmatch(file.name) for file in files)
-    kinds = [
-        [file for file in files if plain_name(file).suffix.lower() in suffixes]
-        for suffixes in TABLE_SUFFIXES[: 1 if is_ours else None]
-    ]
-    if not (chosen := next(filter(None, [of_runs, *kinds]), [])):
-        raise UsageError(
-            f"{path} holds no evaluations.npz, *.monitor.csv, TensorBoard file or table. "
-            "Cohort's own results need no import: copy them, or give their folder to `report`"
-        )
+    tables = [file for file in files if unpacked(file).suffix.lower() in (".csv", ".tsv")]
     run_folders = {file.parent for file in of_runs}
-    for table in (table for kind in kinds[:2] if kind is not chosen for table in kind):
-        if table.parent not in run_folders:
-            log.warning("passed over %s. To import it as a table, give its path", table)
-    return chosen
+    for table in (table for table in tables if of_runs and table.parent not in run_folders):
+        log.warning("passed over %s. To import it as a table, give its path", table)
+    if not tables and not any(_OWN_RESULT.fullmatch(file.name) for file in files):
+        tables = [file for file in files if unpacked(file).suffix.lower() in (".json", ".jsonl")]
+    if of_runs or tables:
+        return of_runs or tables
+    raise UsageError(
+        f"{path} holds no evaluations.npz, *.monitor.csv, TensorBoard file, CSV or JSON. "
+        "Cohort's own results need no import: copy them, or give their folder to `report`"
+    )
 
 
 def _walk(root: Path) -> Iterator[Path]:

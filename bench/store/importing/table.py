@@ -2,72 +2,47 @@
 
 import logging
 import math
-import re
 import unicodedata
-import zlib
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
+
+import pandas as pd
 
 from bench.errors import UsageError
-from bench.store.importing.columns import (
-    MEANINGS,
-    Layout,
-    bare,
-    count_known,
-    find_layout,
-    offer,
-    quoted,
-    refusal,
-)
-from bench.store.importing.curve import TABLE, Curve, Options
-from bench.store.importing.numerals import REAL, WHOLE, Numerals, is_blank
-from bench.store.importing.sheet import read_sheet, trimmed
+from bench.store.importing import columns
+from bench.store.importing.columns import Format
+from bench.store.importing.curve import TABLE, Curve, Options, unpacked
+from bench.store.importing.numerals import REAL, WHOLE, NumberParser, is_blank, is_number
+from bench.store.importing.sheet import Sheet, read_sheet, refusal, trimmed
 from bench.store.portable import SUITE_SEPARATOR, from_inert, rounded
 from bench.store.result import RETURN, Scale
 
 log = logging.getLogger("bench")
 
-_SEED_IN_NAME = re.compile(
-    r"(?i)(?:seed[ _=-]?|__(?=\d+__)|^(?:run|trial)?[ _-]?(?=\d+$))(\d{1,18})"
-)
-"""As in `ppo-seed3`, CleanRL's `Pong__ppo__3__1700000000`, and `run-3`."""
-
-
-class Row(NamedTuple):
-    at: int
-    """Its position in the sheet."""
-    score: float | None
-    is_logged: bool
-    """False for a log's row that holds other metrics, and no score."""
-    algo: str | None = None
-    env: str | None = None
-    seed: int | None = None
-    run_name: str = ""
-    step: int | None = None
-    seconds: float | None = None
-    status: str = ""
-    budget: int | None = None
-    measure: str = ""
-    random: float | None = None
-    reference: float | None = None
-    protocol: str = ""
-    revision: str = ""
-    suites: str = ""
-    record: str = ""
+Row: TypeAlias = Any
+"""A named tuple with a field for each role, which is None where the table has nothing."""
 
 
 def read_table(path: Path, options: Options) -> list[Curve]:
-    layout = find_layout(read_sheet(path, partial(count_known, options=options)), options)
-    sheet, seeds = layout.sheet, defaultdict(list)
-    for row in _read_rows(layout, options):
+    sheet = read_sheet(path, partial(columns.count_known, options=options))
+    format = columns.find_format(sheet)
+    roles = columns.find_roles(sheet, format, options)
+    _expand_lists(sheet, roles)
+    measure = columns.measure_of(roles["score"])
+    if roles["score"] == "Value":  # TensorBoard names the metric only in the file's name.
+        measure = columns.measure_of(unpacked(path).stem.rpartition("tag-")[2])
+        sheet.notes.append(f"The values are read as the {measure}, by the file's name.")
+    if options.frame_skip:
+        sheet.notes.append(f"The table counts frames, of which {options.frame_skip} make a step.")
+    elif "frame" in roles.get("step", "").lower():
+        sheet.notes.append("Each frame counts as a step, since no --frame-skip was given.")
+    runs = defaultdict(list)
+    for row in _parse(sheet, roles, format, options).itertuples():
         identity = row.run_name, row.budget, row.measure, row.protocol, row.revision
-        seeds[row.algo, row.env, row.seed, identity].append(row)
-    others = {
-        name: sheet.texts(name) for name in sheet.cells.columns if name not in layout.roles.values()
-    }
-    curves = [_curve(layout, rows, others, options) for rows in seeds.values()]
+        runs[row.algo, row.env, row.seed, identity].append(row)
+    curves = [_curve(sheet, rows, measure, options) for rows in runs.values()]
     _check_spellings(curves)
     return curves
 
@@ -77,136 +52,114 @@ def tidy_name(cell: str) -> str:
     return unicodedata.normalize("NFC", trimmed(cell))
 
 
-def _read_rows(layout: Layout, options: Options) -> list[Row]:
-    sheet, roles = layout.sheet, layout.roles
-    is_absent = sheet.cells.isna()
-    if sheet.separator and (is_short := is_absent[list(roles.values())].any(axis=1)).any():
-        row = int(is_short.argmax())
-        width, count = is_absent.shape[1], sheet.cells.iloc[row].count()
-        problem = f"the header has {width} cells, and this row has {count}"
-        raise refusal(sheet, sheet.place(row), [problem])
+def _expand_lists(sheet: Sheet, roles: dict[str, str]) -> None:
+    """A JSON record whose scores are a list becomes a row for each of them."""
+    if sheet.separator:
+        return
+    lengths = sheet.cells.map(lambda cell: len(cell) if isinstance(cell, list) else -1)
+    scores = lengths[roles["score"]]
+    if "step" in roles and (is_uneven := lengths[roles["step"]] != scores).any():
+        names = f"{roles['step']!r} and {roles['score']!r}"
+        raise UsageError(f"{sheet.place(is_uneven.idxmax())}: {names} are not lists of one length")
+    sheet.cells = sheet.cells.explode([name for name in lengths if lengths[name].equals(scores)])
+
+
+def _parse(sheet: Sheet, roles: dict[str, str], format: Format, options: Options) -> pd.DataFrame:
+    """A column for each role, `others` for the other cells, and `is_logged`: is a score due?"""
+    is_absent = sheet.cells[list(set(roles.values()))].isna()
+    if sheet.separator and (is_short := is_absent.any(axis=1)).any():
+        problem = f"the header has {sheet.cells.shape[1]} cells, and this row has fewer"
+        raise refusal(sheet.place(is_short.idxmax()), [problem], sheet.cells.columns)
     cells = {role: sheet.texts(name) for role, name in roles.items()}
-    columns: dict[str, list[Any]] = {"at": list(range(len(sheet.cells)))}
-    if layout.has_named_runs and "seed" in cells:
-        columns["run_name"], cells["seed"] = cells["seed"], list(map(_seed_of, cells["seed"]))
-    numerals = Numerals(sheet, cells, options.decimal)
-    columns["score"] = numerals.reals("score")
-    is_due = ~is_absent[roles["score"]].to_numpy() & (not layout.is_log)
-    if any(cells.get("step", ())):
-        is_due &= [step != "" for step in cells["step"]]
-    columns["is_logged"] = (is_due | [score is not None for score in columns["score"]]).tolist()
-    needed = options.open_roles(() if "step" in options.columns else ["step"])
-    nameless: set[int] = set()
-    for role in (role for role in cells if role != "score"):
-        values: list[Any]
-        if role in REAL + WHOLE:
-            values = numerals.reals(role) if role in REAL else numerals.wholes(role)
+    seeds = [cell for cell in set(cells.get("seed", ())) if not is_blank(cell)]
+    if seeds and not (all if format.reshape else any)(map(is_number, seeds)):
+        cells["run_name"] = cells.pop("seed")
+    numbers = NumberParser(sheet, cells, options.decimal)
+    values: dict[str, Any] = dict.fromkeys([*columns.NAMES, "run_name"])
+    for role, column in cells.items():
+        if role not in REAL + WHOLE:
+            names = {cell: tidy_name(from_inert(cell)) or None for cell in set(column)}
+            values[role] = [names[cell] for cell in column]
+        elif options.frame_skip and role in ("step", "budget"):
+            values[role] = [n and math.ceil(n / options.frame_skip) for n in numbers.parse(role)]
         else:
-            texts = {cell: tidy_name(from_inert(cell)) for cell in set(cells[role])}
-            values = [texts[cell] for cell in cells[role]]
-        empty = [row for row, value in enumerate(values) if value in (None, "")]
-        if len(empty) == len(values) and role not in needed:
-            continue
-        for row in empty if role in ("algo", "env", "seed", "step") else ():
-            if columns["is_logged"][row]:
-                raise UsageError(f"{sheet.place(row)}: the {role} is empty")
-        nameless.update(empty if role in ("algo", "env", "seed") else ())
-        if options.frame_skip and role in ("step", "budget"):
-            values = [frames and math.ceil(frames / options.frame_skip) for frames in values]
-        columns[role] = values
-    by_row = zip(*columns.values(), strict=True)
-    rows = (Row(**dict(zip(columns, values, strict=True))) for values in by_row)
-    return [row for row in rows if row.at not in nameless]
+            values[role] = numbers.parse(role)
+    others = {name: sheet.texts(name) for name in sheet.cells.columns.drop(is_absent.columns)}
+    values["others"] = [{name: others[name][i] for name in others} for i in range(len(is_absent))]
+    rows = pd.DataFrame(values, sheet.cells.index, dtype=object)
+    is_empty = rows[["algo", "env", "seed", "run_name", "step"]].dropna(axis=1, how="all").isna()
+    is_due = ~(is_absent[roles["score"]] | format.is_log | is_empty.get("step", False))
+    rows["is_logged"] = is_due | rows["score"].map(lambda score: score is not None)
+    for role in is_empty.columns:
+        if (is_lacking := is_empty[role] & rows["is_logged"]).any():
+            raise UsageError(f"{sheet.place(is_lacking.idxmax())}: the {role} is empty")
+    return rows[~is_empty.drop(columns="step", errors="ignore").any(axis=1)]
 
 
-def _seed_of(name: str) -> str:
-    """The seed in a run's name, or else a checksum, which is the same in every file."""
-    if is_blank(name):
-        return name
-    match = _SEED_IN_NAME.search(name)
-    return match[1] if match else str(zlib.crc32(name.casefold().encode(errors="replace")))
-
-
-def _curve(
-    layout: Layout, rows: list[Row], others: dict[str, list[str]], options: Options
-) -> Curve:
-    origin = layout.sheet.place(rows[0].at)
-    in_order = sorted(rows, key=lambda row: math.inf if row.step is None else row.step)
-    statuses = [row.status for row in in_order if row.status and not is_blank(row.status)]
-    random, reference = (_one_value(layout, rows, role) for role in ("random", "reference"))
-    rows = _each_step_once(layout, rows, others, options)
+def _curve(sheet: Sheet, rows: list[Row], measure: str, options: Options) -> Curve:
+    origin = sheet.place(rows[0].Index)
+    rows.sort(key=lambda row: math.inf if row.step is None else row.step)
+    statuses = [row.status for row in rows if row.status and not is_blank(row.status)]
+    random, reference = (_one_value(sheet, rows, role) for role in ("random", "reference"))
+    rows = _each_step_once(sheet, rows, options)
     last = rows[-1]
     seconds = [row.seconds for row in rows if row.seconds is not None and row.seconds >= 0]
-    values = {name: {cells[row.at] for row in rows} - {""} for name, cells in others.items()}
-    named = f"The run {last.run_name!r} is stored as seed {last.seed}."
+    others = {name: {row.others[name] for row in rows} - {""} for name in last.others}
     return Curve(
         origin,
         TABLE,
         last.algo,
         last.env,
         last.seed,
+        last.run_name,
         steps=[row.step for row in rows if row.step is not None],
         scores=[row.score for row in rows],
         seconds=seconds if len(seconds) == len(rows) else [],
-        measure=(layout.measure == RETURN and last.measure.lower()) or layout.measure,
+        measure=(measure == RETURN and (last.measure or "").lower()) or measure,
         budget=last.budget,
         task={"protocol": last.protocol} if last.protocol else {},
-        other_columns={
-            name: found.pop()
-            for name, found in values.items()
-            if len(found) == 1 and bare(name) not in MEANINGS
-        },
-        code=last.revision,
+        other_columns={name: cells.pop() for name, cells in others.items() if len(cells) == 1},
+        code=last.revision or "",
         scale=Scale(
             random=random, reference=reference, source=None if reference is None else "the table"
         ),
         suites=last.suites.split(SUITE_SEPARATOR) if last.suites else [],
         status=statuses[-1].lower().rstrip(".!") if statuses else "",
-        notes=layout.sheet.notes + [named] * bool(last.run_name and "seed" not in options.names),
-        record=last.record,
+        notes=list(sheet.notes),
+        record=last.record or "",
     )
 
 
-def _each_step_once(
-    layout: Layout, rows: list[Row], others: dict[str, list[str]], options: Options
-) -> list[Row]:
+def _each_step_once(sheet: Sheet, rows: list[Row], options: Options) -> list[Row]:
     scored = {row.step for row in rows if row.score is not None} - {None}
     if any(row.score is None and row.step in scored for row in rows):  # A row for each metric.
         rows = [row for row in rows if row.score is not None]
     by_step: dict[int, Row] = {}
     for row in [row for row in rows if row.is_logged] or rows[-1:]:
-        first = by_step.setdefault(row.step or 0, row)
+        first: Row = by_step.setdefault(row.step or 0, row)
         if first is row or rounded([first.score]) == rounded([row.score]):
             continue
-        sheet = layout.sheet
-        problems = [
-            f"{sheet.unit} {sheet.cells.index[first.at]} has another score for the same "
-            f"algorithm, task, seed and step ({first.score} and {row.score})"
-        ]
-        names = [name for name, cells in others.items() if cells[first.at] != cells[row.at]]
+        names = [name for name in row.others if first.others[name] != row.others[name]]
+        cure = "Remove one, or give different runs different seeds or names"
         if row.step is None and "step" not in options.columns:
-            problems[0] += f", and nothing names the step. {offer('step', names, options)}"
-        if names:
-            problems.append(
-                f"they differ in {quoted(names)}. Different runs need different seeds or names"
-            )
-        elif row.step is not None:
-            problems[0] += ". Remove one"
-        raise refusal(sheet, sheet.place(row.at), problems)
-    return [by_step[step] for step in sorted(by_step)]
+            cure = f"Nothing names the step. {columns.advice('step', names, sheet, options)}"
+        problems = [
+            f"{sheet.name_row(first.Index)} has another score for the same "
+            f"algorithm, task, seed and step ({first.score} and {row.score}). {cure}"
+        ]
+        problems += [f"they differ in {' and '.join(map(repr, names))}"] if names else []
+        raise refusal(sheet.place(row.Index), problems, sheet.cells.columns)
+    return list(by_step.values())
 
 
-def _one_value(layout: Layout, rows: list[Row], role: str) -> float | None:
-    stated = [row for row in rows if getattr(row, role) is not None]
-    stated = [row for row in stated if not math.isnan(getattr(row, role))]
-    values: list[float] = [getattr(row, role) for row in stated]
-    for row, value in zip(stated, values, strict=True):
-        if not math.isclose(value, values[0]):
-            raise UsageError(
-                f"{layout.sheet.place(row.at)}: this run has two {role} scores, "
-                f"{values[0]:.12g} and {value:.12g}. A task has one"
-            )
-    return values[-1] if values else None
+def _one_value(sheet: Sheet, rows: list[Row], role: str) -> float | None:
+    stated = {v: row for row in rows if (v := getattr(row, role)) is not None and not math.isnan(v)}
+    first: float | None = next(iter(stated), None)
+    for value, row in stated.items():
+        if first is not None and not math.isclose(value, first):
+            problem = f"this run has two {role} scores, {first:.12g} and {value:.12g}"
+            raise UsageError(f"{sheet.place(row.Index)}: {problem}. A task has one")
+    return first
 
 
 def _check_spellings(curves: list[Curve]) -> None:
@@ -214,7 +167,7 @@ def _check_spellings(curves: list[Curve]) -> None:
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     seeds: dict[tuple[str, str, int | None], Curve] = {}
     for curve in curves:
-        first = seeds.setdefault((_gist(curve.algo), _gist(curve.env), curve.seed), curve)
+        first = seeds.setdefault((_folded(curve.algo), _folded(curve.env), curve.seed), curve)
         is_respelled = (first.algo, first.env) != (curve.algo, curve.env)
         is_apart = curve.steps and set(first.steps).isdisjoint(curve.steps)
         if is_respelled and is_apart and not (first.record and curve.record):
@@ -223,12 +176,12 @@ def _check_spellings(curves: list[Curve]) -> None:
                 f"{first.algo!r} on {first.env!r}. Spell them alike, or clearly apart"
             )
         for name in filter(None, () if curve.record else (curve.algo, curve.env)):
-            spellings[_gist(name)].setdefault(name, curve.origin)
+            spellings[_folded(name)].setdefault(name, curve.origin)
     for origins in spellings.values():
         if len(origins) > 1:
             names = " and ".join(map(repr, origins))
             log.warning("%s: %s are imported as different names", origins.popitem()[1], names)
 
 
-def _gist(name: str | None) -> str:
+def _folded(name: str | None) -> str:
     return "".join(unicodedata.normalize("NFKC", name or "").casefold().split()).rstrip(".")
