@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import shlex
+import zipfile
 
 import numpy as np
 import pytest
@@ -199,6 +200,7 @@ BAD_JSON = {
     '[{"score": 1, "score": 2}]': "the key 'score' twice",
     '[{"score": "high"}]': "record 1: the score 'high' is not a number",
     "[[1, 2]]": "must hold records",
+    '// exported\n[{"score": 1}]': "line 1: this is not JSON",
     "[]": "must hold records",
     "[{}]": "no column is named score",
 }
@@ -208,6 +210,22 @@ BAD_JSON = {
 def test_unclear_json_is_refused(read, text, message):
     with pytest.raises(UsageError, match=rf"scores\.json.*{message}"):
         read(text, "scores.json", **NAMES)
+
+
+def test_a_zip_archive_of_one_table_is_read(tmp_path, out):
+    with zipfile.ZipFile(tmp_path / "scores.csv.zip", "w") as archive:
+        archive.writestr("scores.csv", "score\n4\n".encode("utf-16"))
+    assert import_results(tmp_path / "scores.csv.zip", out=out, **NAMES)[0].scores == [[4]]
+
+
+def test_a_row_of_totals_is_not_read_as_a_score(read):
+    with pytest.raises(UsageError, match="line 4: remove the summary row"):
+        read("Wall time,Step,Value\n1.7e9,64,3\n1.8e9,96,2\nTotal,160,5\n", **NAMES)
+
+
+def test_a_respelled_name_does_not_turn_frames_into_final_scores(read):
+    with pytest.raises(UsageError, match="seems to continue the run"):
+        read("algo,frame,score\nMINE,0,1\nmine,400,7\n", env="e", seed=0)
 
 
 def test_a_damaged_archive_is_named(write, out):

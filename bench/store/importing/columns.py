@@ -11,7 +11,7 @@ import pandas as pd
 
 from bench.store.importing.curve import FINISHED, NOUNS, Options, unpacked
 from bench.store.importing.numerals import is_number
-from bench.store.importing.sheet import Sheet, refusal
+from bench.store.importing.sheet import Sheet, folded, refusal
 from bench.store.result import RETURN, TRAINING_RETURN
 
 TRAINING_NAMES = "train return, training return, episodic return, ep_rew_mean"
@@ -75,7 +75,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "Stable-Baselines3": Format(
-        ["time/total_timesteps"],
+        ["time?total?timesteps"],
         {"step": "time/total_timesteps", "seconds": "time/time_elapsed"},
         is_log=True,
     ),
@@ -148,7 +148,7 @@ def _can_be(role: str, name: str, sheet: Sheet) -> bool:
 
 def _has_curves(sheet: Sheet, roles: dict[str, str]) -> bool:
     """Whether some run has several scores."""
-    names = [sheet.texts(roles[role]) for role in ("algo", "env", "seed") if role in roles]
+    names = [map(folded, sheet.texts(roles[r])) for r in ("algo", "env", "seed") if r in roles]
     has_lists = any(isinstance(cell, list) for cell in sheet.cells.iloc[0])
     return has_lists or len(sheet.cells) > max(len(set(zip(*names, strict=True))), 1)
 

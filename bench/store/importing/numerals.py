@@ -16,6 +16,7 @@ WHOLE = ("seed", "step", "budget")
 LARGEST_WHOLE = 2**63 - 1
 
 _BLANK = re.compile(r"|-|–|—|na|n/a|#n/a|none|null")
+_UNAMBIGUOUS = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)")
 _NUMBERED_RUN = re.compile(r"(?:seed|run|trial)[ _-]?(\d{1,18})")
 _NAMES = {".": "point", ",": "comma"}
@@ -28,6 +29,7 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '’_"), ",": str.maketrans(",", ".", ". '’_")}
 
 
 class NumberParser:
@@ -124,9 +126,8 @@ def _plain(cell: str) -> str:
 
 def _readings(cell: str) -> dict[str, str]:
     """The number under each decimal mark that it allows."""
+    if _UNAMBIGUOUS.fullmatch(cell):  # Most cells, so they are spared the rest.
+        return {".": cell}
     text = _plain(cell)
-    return {
-        mark: re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, ".")
-        for mark, grammar in _GRAMMARS.items()
-        if grammar.fullmatch(text)
-    }
+    marks = (mark for mark in _GRAMMARS if _GRAMMARS[mark].fullmatch(text))
+    return {mark: text.translate(_TO_PYTHON[mark]) for mark in marks}

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -22,7 +23,7 @@ SEPARATORS = ",;\t"
 RARE_SEPARATORS = "| :~^!@$&\x01\x1f"
 
 _NOISE = re.compile(r"\x1b\[[\d;]*m|[\0\ufeff]")
-_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*")')
+_JSON = re.compile(r'(?m)^\s*(\[\s*[\[{\]]|\{\s*")')
 
 
 @dataclass
@@ -52,13 +53,19 @@ def read_sheet(path: Path, count_known: Callable[[list[str]], int]) -> Sheet:
         return _read_matrices(path)
     if not (text := read_text(path)).strip():
         raise UsageError(f"{path} is empty")
-    if _JSON.match(text) and (".json" in path.name.lower() or text.rstrip()[-1] in "]}"):
+    is_bracketed = _JSON.match(text) and text.rstrip()[-1] in "]}"
+    if is_bracketed or (".json" in path.name.lower() and _JSON.search(text)):
         return _read_json(path, text)
     return _read_delimited(path, io.StringIO(text, newline="").readlines(), count_known)
 
 
 def trimmed(cell: str) -> str:
     return (_NOISE.sub("", cell) if not cell.isprintable() else cell).strip()
+
+
+def folded(name: str | None) -> str:
+    """What two spellings of one name have in common."""
+    return "".join(unicodedata.normalize("NFKC", name or "").casefold().split()).rstrip(".")
 
 
 def refusal(place: str, problems: list[str], columns: Iterable[str]) -> UsageError:
@@ -112,7 +119,8 @@ def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     line = start + 1
     for row in reader:
-        cells, end = list(map(trimmed, row)), start + reader.line_num
+        trim = str.strip if "".join(row).isprintable() else trimmed  # The first is faster.
+        cells, end = list(map(trim, row)), start + reader.line_num
         if end > line and "".join(lines[line - 1 : end]).count('"') % 2:
             raise UsageError(f"{path}, line {line}: a quotation mark is never closed")
         is_alone = separator == " " or not any(cells[1:])
@@ -126,7 +134,7 @@ def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[
 def _read_json(path: Path, text: str) -> Sheet:
     """A list of records, or a record on each line. Numbers stay text, as in any other table."""
     if text.lstrip().startswith("{"):
-        text = "[" + re.sub(r"\}(?=\s*\n\ufeff?\s*\{)", "},", text).replace("\ufeff", "") + "]"
+        text = "[" + re.sub(r"\}(?=\s*[\r\n]\ufeff?\s*\{)", "},", text).replace("\ufeff", "") + "]"
     try:
         records = json.loads(text, object_pairs_hook=_json_record, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:

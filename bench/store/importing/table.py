@@ -15,7 +15,7 @@ from bench.store.importing import columns
 from bench.store.importing.columns import Format
 from bench.store.importing.curve import TABLE, Curve, Options, unpacked
 from bench.store.importing.numerals import REAL, WHOLE, NumberParser, is_blank, is_number
-from bench.store.importing.sheet import Sheet, read_sheet, refusal, trimmed
+from bench.store.importing.sheet import Sheet, folded, read_sheet, refusal, trimmed
 from bench.store.portable import SUITE_SEPARATOR, from_inert, rounded
 from bench.store.result import RETURN, Scale
 
@@ -85,6 +85,9 @@ def _parse(sheet: Sheet, roles: dict[str, str], format: Format, options: Options
         else:
             values[role] = numbers.parse(role)
     others = {name: sheet.texts(name) for name in sheet.cells.columns.drop(is_absent.columns)}
+    for *above, last in others.values():
+        if above and is_number(above[-1]) and folded(last) in ("total", "sum", "mean", "average"):
+            raise UsageError(f"{sheet.place(sheet.cells.index[-1])}: remove the summary row")
     values["others"] = [{name: others[name][i] for name in others} for i in range(len(is_absent))]
     rows = pd.DataFrame(values, sheet.cells.index, dtype=object)
     is_empty = rows[["algo", "env", "seed", "run_name", "step"]].dropna(axis=1, how="all").isna()
@@ -167,7 +170,7 @@ def _check_spellings(curves: list[Curve]) -> None:
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     seeds: dict[tuple[str, str, int | None], Curve] = {}
     for curve in curves:
-        first = seeds.setdefault((_folded(curve.algo), _folded(curve.env), curve.seed), curve)
+        first = seeds.setdefault((folded(curve.algo), folded(curve.env), curve.seed), curve)
         is_respelled = (first.algo, first.env) != (curve.algo, curve.env)
         is_apart = curve.steps and set(first.steps).isdisjoint(curve.steps)
         if is_respelled and is_apart and not (first.record and curve.record):
@@ -176,12 +179,8 @@ def _check_spellings(curves: list[Curve]) -> None:
                 f"{first.algo!r} on {first.env!r}. Spell them alike, or clearly apart"
             )
         for name in filter(None, () if curve.record else (curve.algo, curve.env)):
-            spellings[_folded(name)].setdefault(name, curve.origin)
+            spellings[folded(name)].setdefault(name, curve.origin)
     for origins in spellings.values():
         if len(origins) > 1:
             names = " and ".join(map(repr, origins))
             log.warning("%s: %s are imported as different names", origins.popitem()[1], names)
-
-
-def _folded(name: str | None) -> str:
-    return "".join(unicodedata.normalize("NFKC", name or "").casefold().split()).rstrip(".")
