@@ -21,7 +21,7 @@ from bench.store.behaviour import VARIABLE
 from bench.store.files import digest
 
 MISSING, VARYING = "missing", "varying"
-IN_WORKING_FOLDER = "./"
+IN_WORKING_FOLDER, ELSEWHERE = "./", " in folder "
 NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.(pyc|nbi|nbc)(\.|$)")
 CONFIGURATION = re.compile(rf"^/(etc|usr)/|^{re.escape(os.path.expanduser('~'))}/\.")  # noqa: PTH111
 """Libraries read these for themselves. They count only if the user's code asked for them."""
@@ -50,7 +50,9 @@ class Code(NamedTuple):
 
 
 def present_digest(name: str, code: Code) -> str | None:
-    """What an input holds now. None for a variable that names a place, which may move."""
+    """What an input holds now. None for a variable that names a place, or a file elsewhere."""
+    if ELSEWHERE in name:
+        return None
     if name.startswith(VARIABLE):
         return _variable_digest(os.environ.get(name.removeprefix(VARIABLE)))
     folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else code.folder
@@ -212,12 +214,12 @@ def _portable_name(source: str, folder: Path) -> str:
     if source.startswith(IN_WORKING_FOLDER):
         return IN_WORKING_FOLDER + Path(source).as_posix()
     path, home = Path(source), Path.home()
-    if path.is_relative_to(home) and not folder.is_relative_to(home):
-        return f"~/{path.relative_to(home).as_posix()}"
-    try:
+    # A way from one to the other through the top folders would spell out a user's name.
+    if any(map(path.is_relative_to, [folder, *folder.parents[:-2]])):
         return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # It is on another drive.
-        return path.as_posix()
+    if path.is_relative_to(home):
+        return f"~/{path.relative_to(home).as_posix()}"
+    return f"{path.name}{ELSEWHERE}{digest(str(path.parent))}"
 
 
 def _variable_digest(value: str | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bench.arguments import as_list, by_algorithm
 from bench.harness.dispatch import CHECKPOINT_SECONDS, outcome
 from bench.harness.facilities import Facilities
-from bench.harness.limits import checked_first_seed
+from bench.harness.limits import checked_first_seed, require_writable
 from bench.harness.shards import parse_shard, shard_of
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Result
@@ -97,6 +97,8 @@ def run(
         if debug:
             results, trained = _debug(plan, facilities)
         else:
+            if not facilities.out.is_dir():
+                require_writable(facilities.out)
             plan = check_baselines(facilities.identified(plan), facilities)
             results, trained = facilities.fulfil(plan)
 

@@ -30,6 +30,7 @@ OUTSIDE_STEP_SECONDS, OUTSIDE_COPY_BYTES = 50e-6, 100e3
 EMULATED_STEP_SECONDS, EMULATED_COPY_BYTES = 500e-6, 15e6
 BATCH_SECONDS = 25e-6
 """The part of a measured step that a batch pays once, and not for each copy."""
+QUICK_STEPS = 10_000
 EPISODE_GROWTH = 3
 """How much longer than the random policy's a learner's episodes are taken to be."""
 
@@ -101,8 +102,8 @@ class Workload:
 
 
 def takes_steps(agent: type[Learner], protocol: Protocol) -> bool:
-    """`random` steps only built-in tasks, where that is quick and shows its coverage."""
-    return agent is not Random or "built_in" in protocol.task
+    """`random` steps only where that is quick. It shows its coverage and training returns."""
+    return agent is not Random or "built_in" in protocol.task or protocol.steps <= QUICK_STEPS
 
 
 def estimate(

@@ -20,6 +20,7 @@ from bench.harness.training import build_trial, result_of, train
 from bench.registry.algorithms import find_algorithm, reference_to
 from bench.registry.listing import list_algos
 from bench.registry.tasks import find_task
+from bench.store.result import Scale
 from bench.suites.model import TaskSpec
 from tests.helpers import same_bits, small_trial
 
@@ -127,7 +128,7 @@ def test_sb3_starts_from_our_settings_and_its_policy_loads_with_its_normaliser(t
     ours, theirs = make_plan(request).jobs
     assert theirs.heading.settings.items() <= ours.heading.settings.items()
     trial = build_trial(theirs).finish()
-    Ledger(tmp_path).add(result_of(theirs, trial), policy_bytes(trial))
+    Ledger(tmp_path).add(result_of(theirs, trial, Scale()), policy_bytes(trial))
 
     state = torch.get_rng_state()
     policy = bench.load_policy(tmp_path, "sb3-ppo", "pendulum")

@@ -5,7 +5,6 @@ import gzip
 import json
 import lzma
 import shlex
-import zipfile
 
 import numpy as np
 import pytest
@@ -210,12 +209,6 @@ BAD_JSON = {
 def test_unclear_json_is_refused(read, text, message):
     with pytest.raises(UsageError, match=rf"scores\.json.*{message}"):
         read(text, "scores.json", **NAMES)
-
-
-def test_a_zip_archive_of_one_table_is_read(tmp_path, out):
-    with zipfile.ZipFile(tmp_path / "scores.csv.zip", "w") as archive:
-        archive.writestr("scores.csv", "score\n4\n".encode("utf-16"))
-    assert import_results(tmp_path / "scores.csv.zip", out=out, **NAMES)[0].scores == [[4]]
 
 
 def test_a_row_of_totals_is_not_read_as_a_score(read):

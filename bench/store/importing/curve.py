@@ -1,6 +1,9 @@
 """What all readers share: their options, the curve that they give back, and opening a file."""
 
+import bz2
+import gzip
 import json
+import lzma
 import math
 import zipfile
 import zlib
@@ -13,13 +16,13 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
 from bench.errors import UsageError, one_line
 from bench.store.result import RETURN, TRAINING_RETURN, Scale
 
 TABLE = "table"
 LARGEST_FILE = 100_000_000
+_DECOMPRESS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WINDOWS = 20
 NOUNS = {"algo": "algorithm", "env": "task"} | {n: n for n in ("seed", "step", "score", "seconds")}
 """The roles that `--column` gives."""
@@ -102,14 +105,14 @@ def mean(returns: list[float]) -> float:
 
 def unpacked(path: Path) -> Path:
     """Without the suffix of its compression."""
-    return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
+    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESS else path
 
 
 def read_text(path: Path) -> str:
     """UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark, and perhaps compressed."""
     try:
-        with get_handle(path.absolute(), "rb", compression="infer", is_text=False) as file:
-            raw: bytes = file.handle.read(LARGEST_FILE + 1)
+        with _DECOMPRESS.get(path.suffix.lower(), open)(path, "rb") as file:
+            raw: bytes = file.read(LARGEST_FILE + 1)
     except Exception as error:  # Each kind of compression has its own.
         raise UsageError(f"cannot read {path}: {one_line(error)}") from None
     _require_small(path, len(raw))
