@@ -7,41 +7,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bench import _shadowing
-from bench.columns import tolerate_any_encoding
 from bench.errors import UsageError as UsageError
+from bench.text import tolerate_any_encoding
 
 if TYPE_CHECKING:  # Editors and type checkers cannot follow `_HOMES`.
-    from bench.checking.checkup import check as check
-    from bench.comparing.comparer import compare as compare
-    from bench.harness.playing import play as play
-    from bench.harness.policies import load_policy as load_policy
-    from bench.harness.reproduction import reproduce as reproduce
-    from bench.harness.runner import run as run
+    from bench.checking.check import check as check
+    from bench.comparing.compare import compare as compare
+    from bench.execution.run import run as run
+    from bench.playback.gif import play as play
+    from bench.playback.policy import load_policy as load_policy
     from bench.registry.scaffolding import new as new
     from bench.reporting.build import report as report
     from bench.reporting.exports import export as export
-    from bench.store.cleaning import clean as clean
+    from bench.reproducing.rerun import reproduce as reproduce
     from bench.store.frames import load_metrics as load_metrics
     from bench.store.frames import load_results as load_results
     from bench.store.importing.importer import import_results as import_results
+    from bench.store.inventory import clean as clean
     from bench.store.inventory import status as status
     from bench.timing.running import time as time
     from bench.tuning.tuner import tune as tune
 
 _HOMES = {
-    "check": "bench.checking.checkup",
-    "clean": "bench.store.cleaning",
-    "compare": "bench.comparing.comparer",
+    "check": "bench.checking.check",
+    "clean": "bench.store.inventory",
+    "compare": "bench.comparing.compare",
     "export": "bench.reporting.exports",
     "import_results": "bench.store.importing.importer",
     "load_metrics": "bench.store.frames",
-    "load_policy": "bench.harness.policies",
+    "load_policy": "bench.playback.policy",
     "load_results": "bench.store.frames",
     "new": "bench.registry.scaffolding",
-    "play": "bench.harness.playing",
+    "play": "bench.playback.gif",
     "report": "bench.reporting.build",
-    "reproduce": "bench.harness.reproduction",
-    "run": "bench.harness.runner",
+    "reproduce": "bench.reproducing.rerun",
+    "run": "bench.execution.run",
     "status": "bench.store.inventory",
     "time": "bench.timing.running",
     "tune": "bench.tuning.tuner",

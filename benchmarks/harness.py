@@ -17,8 +17,8 @@ import psutil
 import torch
 
 from algos.parts.clock import Clock, timed
-from bench.harness.plan import Request, make_plan
-from bench.harness.training import build_trial, prepare_process
+from bench.execution.run_job import build_trial, prepare_process
+from bench.planning.plan import Request, make_plan
 from benchmarks.workloads import WORKLOADS
 
 ROUNDS = 3

@@ -22,13 +22,13 @@ def measure_here(library: str, workload: Workload, seeds: int) -> None:
     print(json.dumps(module.measure(workload, seeds)))
 
 
-class Entrant(NamedTuple):
+class Variant(NamedTuple):
     library: str
     python: str
     seeds: int
 
     def measure(self, workload: str, steps: int) -> Measurement:
-        from bench.harness.pool import WORKER_ENVIRONMENT
+        from bench.execution.local_pool import WORKER_ENVIRONMENT
 
         sizes = f"--seeds={self.seeds}", f"--steps={steps}", f"--here={self.library}"
         command = [self.python, "-m", "benchmarks.peers", workload, *sizes]
@@ -36,18 +36,18 @@ class Entrant(NamedTuple):
         return Measurement(*json.loads(output.splitlines()[-1]))
 
 
-def entrants(workload: str, seeds: int, sb3_seeds: int, rejax: str | None) -> list[Entrant]:
+def variants(workload: str, seeds: int, sb3_seeds: int, rejax: str | None) -> list[Variant]:
     """Rejax runs both with one seed and under `vmap`, since either can be its faster way."""
-    found = [Entrant("cohort", sys.executable, seeds), Entrant("sb3", sys.executable, sb3_seeds)]
+    found = [Variant("cohort", sys.executable, seeds), Variant("sb3", sys.executable, sb3_seeds)]
     counts = dict.fromkeys(min(count, seeds) for count in WORKLOADS[workload].rejax_seeds)
-    return found + [Entrant("rejax", rejax, count) for count in counts if rejax]
+    return found + [Variant("rejax", rejax, count) for count in counts if rejax]
 
 
-def compare(workload: str, field: list[Entrant], rounds: int, steps: int) -> None:
+def compare(workload: str, field: list[Variant], rounds: int, steps: int) -> None:
     """Print each library's pace, and the ratios within a round, which shares its noise."""
-    table = [[entrant.measure(workload, steps) for entrant in field] for _ in range(rounds)]
-    for column, entrant in enumerate(field):
-        name = f"{entrant.library} × {entrant.seeds}"
+    table = [[variant.measure(workload, steps) for variant in field] for _ in range(rounds)]
+    for column, variant in enumerate(field):
+        name = f"{variant.library} × {variant.seeds}"
         pace = median(row[column].steps_per_second for row in table)
         line = f"{workload} {name:12}{pace:10,.0f} steps/s   score {table[0][column].score:7.1f}"
         if column:
@@ -73,7 +73,7 @@ def main() -> None:
         if options.here:
             measure_here(options.here, WORKLOADS[workload]._replace(steps=steps), options.seeds)
         else:
-            field = entrants(workload, options.seeds, options.sb3_seeds, options.rejax)
+            field = variants(workload, options.seeds, options.sb3_seeds, options.rejax)
             compare(workload, field, options.rounds, steps)
 
 

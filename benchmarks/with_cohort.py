@@ -3,8 +3,8 @@
 import time
 from statistics import median
 
-from bench.harness.plan import Request, make_plan
-from bench.harness.training import build_trial, prepare_process
+from bench.execution.run_job import build_trial, prepare_process
+from bench.planning.plan import Request, make_plan
 from benchmarks.workloads import Measurement, Workload
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from envs.batch import ACTION_MASK, Batch, BatchEnv, Outcome
-from envs.tidy import ActionCodec
+from envs.space_codecs import ActionCodec
 
 REPEAT_CHANCES = (0.0, 0.9, 0.5, 0.97)
 """Of repeating the last action, for each parallel environment in turn. Runs of one go further."""

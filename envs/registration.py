@@ -32,8 +32,8 @@ def register_built_ins() -> None:
         if _attributes(node, {}).get("name") and env_id not in gym.registry:
             gym.register(
                 env_id,
-                entry_point="envs.faces:SingleFace",
-                vector_entry_point="envs.faces:VectorFace",
+                entry_point="envs.gymnasium_api:GymnasiumEnv",
+                vector_entry_point="envs.gymnasium_api:GymnasiumVectorEnv",
                 max_episode_steps=said.get("max_episode_steps"),
                 kwargs={"task": said["name"]},
             )

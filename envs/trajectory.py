@@ -12,8 +12,8 @@ import numpy as np
 
 from envs.batch import Array, Batch, BatchEnv
 from envs.random_play import RandomActor
+from envs.space_codecs import leaf_arrays
 from envs.space_data import space_to_data
-from envs.tidy import leaf_arrays
 
 Summary: TypeAlias = dict[str, str | list[float]]
 

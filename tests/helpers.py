@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from bench.checking.contracts import SMALL
-from bench.harness.guests import trains_alone
-from bench.harness.outside import trial_class
 from bench.registry.algorithms import algorithm_names, find_algorithm
 from bench.registry.tasks import find_task
 from bench.store.folder import read_folder
 from bench.store.selection import current_runs
 from bench.suites.model import TaskSpec
+from bench.training.adapters import trains_alone
+from bench.training.external_trainer import trial_class
 from envs.task import Task
 
 ROOT = Path(__file__).parents[1]

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.harness.facilities import Facilities
-from bench.harness.plan import Request, make_plan
+from bench.execution.session import Session
+from bench.planning.plan import Request, make_plan
+from bench.store.baselines import why_outdated
 from bench.store.folder import read_folder
 from bench.store.selection import current_runs
-from bench.store.shipped import why_outdated
 from bench.suites.reading import PUBLISHED
 from tests.helpers import ROOT
 
@@ -49,14 +49,14 @@ def test_every_shipped_row_still_holds(tmp_path):
         suite = PUBLISHED if row.suites == ["published"] else next(iter(row.suites))
         tasks[suite].setdefault(row.env, []).append(row.algo)
     outdated, checked = {}, set()
-    with closing(Facilities(tmp_path)) as facilities:
+    with closing(Session(tmp_path)) as session:
         for suite, envs in tasks.items():
             plans = [
                 make_plan(Request(suite, algos, [env], seeds=1)) for env, algos in envs.items()
             ]
             together = replace(plans[0], jobs=[job for plan in plans for job in plan.jobs])
-            for job in facilities.identified(together).jobs:
-                checked.add(key := (job.heading.algo, job.heading.task_key))
-                if reason := why_outdated(rows[key], job.heading, job.defaults):
-                    outdated[str(job.heading)] = reason
+            for job in session.identified(together).jobs:
+                checked.add(key := (job.run_key.algo, job.run_key.task_key))
+                if reason := why_outdated(rows[key], job.run_key, job.defaults):
+                    outdated[str(job.run_key)] = reason
     assert (outdated, checked) == ({}, set(rows))

@@ -17,14 +17,14 @@ from algos.agent import AgentConfig, Step
 from algos.parts.nest import tensors_in
 from bench.checking.devices import DeviceWatch, WrongDeviceError
 from bench.errors import one_line
-from bench.harness.checkpoint import Checkpoint
-from bench.harness.evaluation_mode import EvaluationMode
-from bench.harness.generators import borrowed_generators, seed_generators
-from bench.harness.guests import trains_alone
-from bench.harness.outside import trial_class
-from bench.harness.trial import Trial
 from bench.registry.algorithms import Algorithm
 from bench.registry.loading import place
+from bench.training.adapters import trains_alone
+from bench.training.checkpoint import Checkpoint
+from bench.training.evaluation_mode import EvaluationMode
+from bench.training.external_trainer import trial_class
+from bench.training.global_rng import borrowed_generators, seed_generators
+from bench.training.loop import Trial
 from envs.task import Task
 
 SMALL = {

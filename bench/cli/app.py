@@ -9,8 +9,8 @@ from importlib import import_module
 import typer
 
 from bench.cli import commands
-from bench.columns import tolerate_any_encoding
 from bench.errors import UsageError
+from bench.text import tolerate_any_encoding
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Context, Option
 
-from bench.registry.variants import parse_assignment, parse_value, parse_values
+from bench.variant_syntax import parse_assignment, parse_value, parse_values
 
 RESULTS = Path("results/local")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.harness.limits import MOST_SEEDS, require_at_most
-from bench.store.result import Heading
+from bench.planning.limits import MOST_SEEDS, require_at_most
+from bench.store.result import RunKey
 
 ROUNDS = 4
 MOST_ROUNDS = 50
@@ -14,11 +14,11 @@ FIRST_FRESH_SEED = 1_000_000
 
 
 def looks_of(
-    first_round: Sequence[Heading], seeds: int | None, max_seeds: int | None
+    first_round: Sequence[RunKey], seeds: int | None, max_seeds: int | None
 ) -> tuple[int, ...]:
     """The count of seeds after each round. Rounds are whole cohorts, so none is trained twice."""
-    cohort = math.lcm(*(heading.cohort_size for heading in first_round))
-    count = len({seed for heading in first_round for seed in heading.seeds})
+    cohort = math.lcm(*(run_key.cohort_size for run_key in first_round))
+    count = len({seed for run_key in first_round for seed in run_key.seeds})
     size = cohort * math.ceil(count / cohort)
     limit = ROUNDS * size if max_seeds is None else parse_count(max_seeds, "--max-seeds")
     if seeds is not None and limit < seeds:
@@ -28,15 +28,15 @@ def looks_of(
     return (*range(size, limit, size), limit)
 
 
-def fresh_start(wanted: Iterable[Heading], stored: Iterable[Heading]) -> int:
+def fresh_start(wanted: Iterable[RunKey], stored: Iterable[RunKey]) -> int:
     """The first of a range of seeds on which nothing but these very trials has been run.
 
     So a confirmation can be resumed, and cannot be repeated until it comes out well.
     """
-    ours = {heading.series for heading in wanted}
+    ours = {run_key.series for run_key in wanted}
     used: dict[int, set[str]] = {}
-    for heading in stored:
-        if heading.seeds[0] >= FIRST_FRESH_SEED:
-            used.setdefault(heading.seeds[0] // MOST_SEEDS * MOST_SEEDS, set()).add(heading.series)
+    for run_key in stored:
+        if run_key.seeds[0] >= FIRST_FRESH_SEED:
+            used.setdefault(run_key.seeds[0] // MOST_SEEDS * MOST_SEEDS, set()).add(run_key.series)
     unused = max(used) + MOST_SEEDS if used else FIRST_FRESH_SEED
     return max((start for start, series in used.items() if series <= ours), default=unused)

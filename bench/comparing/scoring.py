@@ -7,9 +7,9 @@ import numpy as np
 
 from bench.errors import UsageError
 from bench.reporting.options import Options
-from bench.reporting.study import Curve, Ruler, Task, make_study, status_of
+from bench.reporting.study import Curve, ScoreNormalizer, Task, make_study, status_of
 from bench.stats.bootstrap import Floats
-from bench.store.result import Heading
+from bench.store.result import RunKey
 from bench.store.selection import Run
 
 
@@ -45,24 +45,24 @@ def task_of(runs: Iterable[Run]) -> Task:
     return make_study(list(results.values()), Options()).tasks[0]
 
 
-def require_one_measure(headings: Sequence[Heading]) -> None:
-    if len(measures := sorted({heading.protocol.measure for heading in headings})) > 1:
+def require_one_measure(run_keys: Sequence[RunKey]) -> None:
+    if len(measures := sorted({run_key.protocol.measure for run_key in run_keys})) > 1:
         raise UsageError(f"different measures are never pooled: {' and '.join(measures)}")
 
 
-def ruler_of(task: Task, samples: Iterable[Floats]) -> Ruler:
+def normalizer_of(task: Task, samples: Iterable[Floats]) -> ScoreNormalizer:
     """By the task's reference, or else by the first sample that spans a range with random's score.
 
     That range does not depend on whose scores are whose, so a permutation test stays exact.
     """
-    if ruler := task.ruler("reference"):
-        return ruler
+    if normalizer := task.normalizer("reference"):
+        return normalizer
     random = [] if task.scale.random is None else [task.scale.random]
     for sample in samples:
         scores = [*sample.ravel().tolist(), *random]
         if max(scores) > min(scores):
-            return Ruler(min(scores), max(scores) - min(scores))
-    return Ruler(scores[0], 1)
+            return ScoreNormalizer(min(scores), max(scores) - min(scores))
+    return ScoreNormalizer(scores[0], 1)
 
 
 class Pairing:
@@ -70,7 +70,7 @@ class Pairing:
         self.task = task_of([*ours, *theirs])
         self.ours, self.theirs = Side.of(self.task, ours), Side.of(self.task, theirs)
         raw = np.array([self.ours.finals, self.theirs.finals])
-        self.scores = ruler_of(self.task, (raw[:, :look] for look in looks))(raw)
+        self.scores = normalizer_of(self.task, (raw[:, :look] for look in looks))(raw)
         """Normalised, `[2, seeds]`."""
 
     @property
@@ -88,7 +88,7 @@ class Pairing:
         return None
 
 
-def are_twins(pairings: Iterable[Pairing]) -> bool:
+def are_identical(pairings: Iterable[Pairing]) -> bool:
     """Whether the two have the same curves seed for seed, although the seeds differ."""
     curves = [pairing.curves for pairing in pairings]
     seeds_differ = any(np.ptp(ours, axis=0).any() for ours, _ in curves)

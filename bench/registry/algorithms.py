@@ -16,9 +16,9 @@ from typing import Any, Literal
 
 from algos.agent import AgentConfig, Learner, Spec, Trainer
 from bench.errors import UsageError, unknown
-from bench.registry.classes import PICKLED, Shipment, is_importable, receive, ship
 from bench.registry.fingerprint import HOME
 from bench.registry.loading import explained, load_file, member, split_file_reference
+from bench.registry.pickled_agents import PICKLED, PickledAgent, is_importable, receive, ship
 from bench.validation import checked
 
 ENTRY_POINTS = "cohort.algorithms"
@@ -34,7 +34,7 @@ class Algorithm:
     source: str
     """What `find_algorithm` finds it by, from any process."""
     agent: type[Learner]
-    shipment: Shipment | None = None
+    pickled: PickledAgent | None = None
     """For a class that has no file to be imported from."""
 
     @property
@@ -43,7 +43,7 @@ class Algorithm:
 
     @property
     def files(self) -> list[Path]:
-        return list(self.shipment.files) if self.shipment else [Path(inspect.getfile(self.agent))]
+        return list(self.pickled.files) if self.pickled else [Path(inspect.getfile(self.agent))]
 
     @property
     def lineage(self) -> list[str]:
@@ -60,8 +60,8 @@ class Algorithm:
     @property
     def config_class(self) -> type[AgentConfig]:
         """What the class annotates `config` with, or else the `Config` beside it."""
-        if self.shipment:
-            return typing.cast(type[AgentConfig], self.shipment.config_class)
+        if self.pickled:
+            return typing.cast(type[AgentConfig], self.pickled.config_class)
         found = AgentConfig
         for ancestor in reversed(self.agent.__mro__):
             annotated = _annotated_config(ancestor)
@@ -80,8 +80,8 @@ class Algorithm:
 
     @property
     def setting_types(self) -> dict[str, Any]:
-        if self.shipment:
-            return self.shipment.setting_types
+        if self.pickled:
+            return self.pickled.setting_types
         hints = typing.get_type_hints(self.config_class, include_extras=True)
         hints |= {"num_envs": Literal[1]} if self.has_one_env else {}
         return {field.name: hints[field.name] for field in dataclasses.fields(self.config_class)}
@@ -128,9 +128,9 @@ def algorithm_names() -> list[str]:
 def find_algorithm(reference: str) -> Algorithm:
     """The algorithm for a registered name, for `file.py:Class`, or for what `reference_to` gave."""
     if reference.startswith(PICKLED):
-        shipment = receive(reference)
-        name = vars(shipment.agent).get("name") or shipment.agent.__name__
-        return Algorithm(name, reference, shipment.agent, shipment)
+        pickled = receive(reference)
+        name = vars(pickled.agent).get("name") or pickled.agent.__name__
+        return Algorithm(name, reference, pickled.agent, pickled)
     if in_file := split_file_reference(reference):
         return _from_file(*in_file)
     path, entry = _files_by_name().get(reference), _entry_points(tuple(sys.path)).get(reference)

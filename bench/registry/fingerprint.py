@@ -72,7 +72,7 @@ def import_root(path: Path) -> Path:
     return folder
 
 
-class _Essence(ast.NodeTransformer):
+class _Canonical(ast.NodeTransformer):
     """Drops what never runs: docstrings, and blocks for type checkers."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
@@ -88,7 +88,7 @@ class _Essence(ast.NodeTransformer):
 def _parsed(source: str) -> tuple[str, list[tuple[int, str]]]:
     """A digest of the syntax tree, and the level and name of all that may be an imported module."""
     try:
-        tree = _Essence().visit(ast.parse(source))
+        tree = _Canonical().visit(ast.parse(source))
     except SyntaxError:  # Importing it will say so, if it is ever imported.
         return digest(source), []
     names = []

@@ -6,10 +6,10 @@ from typing import Any
 
 from algos.agent import Spec
 from bench.errors import UsageError
-from bench.harness.cohort_env import spec_of
 from bench.registry.algorithms import algorithm_names, find_algorithm
 from bench.suites.layers import home_suites
 from bench.suites.reading import built_in_suites
+from bench.training.torch_env import spec_of
 from envs.catalog import built_in
 
 

@@ -16,11 +16,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from bench.errors import UsageError
-from bench.harness.diversity import DIVERSITY
+from bench.registry.env_lookup import Source, find_environment, find_wrapper, gymnasium_spec
 from bench.registry.fingerprint import Snapshot, is_users
-from bench.registry.sources import Source, find_environment, find_wrapper, gymnasium_face
 from bench.store.files import digest
 from bench.suites.model import TaskSpec, WrapperSpec
+from bench.training.skill_score import DIVERSITY
 from envs import adapter
 from envs.adapter import GymnasiumBatch, Maker, libraries, recorded
 from envs.compiled import CompiledEnv
@@ -103,7 +103,7 @@ def _compiled_task(name: str, env: type[CompiledEnv], spec: TaskSpec) -> Task:
 
 def _wrapped_built_in(plain: Task, source: Source, spec: TaskSpec) -> FoundTask:
     """Wrappers need single copies, so the task goes through the adapter."""
-    face = gymnasium_face(source.reference)
+    face = gymnasium_spec(source.reference)
     if face is None:
         raise UsageError(f"{plain.name} is a CompiledEnv of your own, which takes no wrappers")
     if plain.self_play is not None:

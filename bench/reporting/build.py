@@ -8,16 +8,16 @@ from pathlib import Path
 from bench.arguments import as_list
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.reporting.baselines import baselines_for
-from bench.reporting.blocks import Block, Figure, Table
-from bench.reporting.drawing import encoded, house_style
 from bench.reporting.options import WIDTH, Normalize, Options
 from bench.reporting.outline import outline
-from bench.reporting.pages import TITLE, html_of, markdown_of
+from bench.reporting.render.blocks import Block, Figure, Table
+from bench.reporting.render.pages import TITLE, html_of, markdown_of
+from bench.reporting.render.style import encoded, house_style
+from bench.reporting.render.tables import csv_of, latex_of
 from bench.reporting.sections.ranking import aggregate_table
 from bench.reporting.study import make_study
-from bench.reporting.tables import csv_of, latex_of
 from bench.reporting.view import View
+from bench.store.baselines import baselines_for
 from bench.store.files import write_atomically
 from bench.store.folder import DEFAULT_RESULTS, read_folder, read_folders
 from bench.store.result import Result

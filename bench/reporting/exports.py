@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import UsageError
-from bench.reporting.comparison import Comparison
 from bench.reporting.options import Normalize, Options
+from bench.reporting.ranking import Comparison
 from bench.reporting.study import Study, make_study
-from bench.reporting.wording import listed
 from bench.stats.bootstrap import Floats
-from bench.store.exporting import score_table
 from bench.store.files import write_atomically
 from bench.store.folder import read_folders
+from bench.store.frames import score_table
 from bench.store.selection import current_runs
+from bench.text import listed
 
 log = logging.getLogger("bench")
 
@@ -50,10 +50,10 @@ def export(
 def _score_matrices(study: Study) -> bytes:
     """Only matrices, so that the loaded file is rliable's dict. A comment names the columns."""
     comparison = Comparison(study.tasks, study.options.normalize)
-    if not comparison.rulers:
+    if not comparison.normalizers:
         raise UsageError("there are no score matrices, since no task has final scores")
     _warn_of_omissions(study, comparison)
-    tasks, buffer = sorted(task.env for task in comparison.rulers), io.BytesIO()
+    tasks, buffer = sorted(task.env for task in comparison.normalizers), io.BytesIO()
     measure = comparison.common[0].measure
     about = {"tasks": tasks, "normalize": comparison.normalize, "measure": measure}
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -76,7 +76,7 @@ def _matrix(algo: str, columns: list[Floats]) -> Floats:
 
 
 def _warn_of_omissions(study: Study, comparison: Comparison) -> None:
-    tasks = [task.env for task in study.tasks if task not in comparison.rulers]
+    tasks = [task.env for task in study.tasks if task not in comparison.normalizers]
     algos = [algo for algo in study.algos if algo not in comparison.finals]
     if names := listed(map(repr, tasks + algos)):
         log.warning("the matrices leave out %s, as the report's ranking does", names)

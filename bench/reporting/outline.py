@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bench.errors import UsageError
-from bench.reporting.blocks import Block, Heading
+from bench.reporting.render.blocks import Block, Heading
 from bench.reporting.sections import (
     answer,
     behaviour,
@@ -73,7 +73,7 @@ def _require_drawable(whole: View) -> None:
         levels = [task.scale.random or 0, task.scale.reference or 0]
         scores = np.concatenate([levels, *(curve.scores for curve in entry.curves)])
         with np.errstate(all="ignore"):
-            scaled = ruler(scores) if (ruler := task.ruler("reference")) else scores
+            scaled = normalizer(scores) if (normalizer := task.normalizer("reference")) else scores
         values = np.concatenate([scores, scaled, *(curve.seconds for curve in entry.curves)])
         if (largest := np.nanmax(np.abs(values))) > LARGEST:
             raise UsageError(

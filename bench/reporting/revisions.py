@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 from bench.reporting.view import View
-from bench.reporting.wording import listed
-from bench.store.behaviour import changed_inputs, describe_input
+from bench.store.records import changed_inputs, describe_input
 from bench.store.result import Result
+from bench.text import listed
 
 
 def mixed_revisions(view: View) -> Iterator[str]:

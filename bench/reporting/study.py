@@ -10,11 +10,11 @@ import numpy as np
 
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
-from bench.reporting.baselines import Outdated
-from bench.reporting.choosing import PassedOver, choose, grouped, rows_of, shown_suites
 from bench.reporting.options import Normalize, Options
+from bench.reporting.selection import PassedOver, choose, grouped, rows_of, shown_suites
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
+from bench.store.baselines import Outdated
 from bench.store.result import INCEPTION_SCORE, RETURN, TRAINING_RETURN, Result, Scale
 from bench.store.selection import Run
 
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     """Whether it holds imported seeds with another budget than most of that algorithm's."""
 
 
-class Ruler(NamedTuple):
+class ScoreNormalizer(NamedTuple):
     """Puts raw scores on a common scale."""
 
     zero: float
@@ -108,15 +108,15 @@ class Task:
         """Whether Cohort ran it. Its own exports keep their protocol when they are imported."""
         return self.result.imported is None
 
-    def ruler(self, normalize: Normalize) -> Ruler | None:
+    def normalizer(self, normalize: Normalize) -> ScoreNormalizer | None:
         if normalize == "none":
-            return Ruler(0, 1)
+            return ScoreNormalizer(0, 1)
         if normalize == "minmax":
             return self._range
         random, reference = self.scale.random, self.scale.reference
         if random is None or reference is None or reference <= random:
             return None
-        return Ruler(random, reference - random)
+        return ScoreNormalizer(random, reference - random)
 
     def narrowed(self, algos: set[str]) -> "Task":
         """With only the entries that are stored under these names."""
@@ -125,9 +125,9 @@ class Task:
         return replace(self, entries=entries, ranked=ranked)
 
     @cached_property
-    def _range(self) -> Ruler | None:
+    def _range(self) -> ScoreNormalizer | None:
         finals = [score for entry in self.ranked.values() for score in entry.finals.tolist()]
-        return Ruler(min(finals), max(finals) - min(finals) or 1) if finals else None
+        return ScoreNormalizer(min(finals), max(finals) - min(finals) or 1) if finals else None
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from bench.columns import aligned
-from bench.reporting.wording import printable
-from bench.store.result import RETURN, Heading
+from bench.store.result import RETURN, RunKey
 from bench.store.selection import Run
+from bench.text import aligned, printable
 
 
-def summary_table(runs: Sequence[Run], order: Sequence[Heading]) -> str:
+def summary_table(runs: Sequence[Run], order: Sequence[RunKey]) -> str:
     """Median final scores as plain text, with tasks and algorithms as they come in `order`."""
     cells = defaultdict(list)
     for run in runs:
         cells[run.result.algo, run.result.env].append(run)
-    envs = list(dict.fromkeys(heading.env for heading in order))
-    algos = dict.fromkeys(heading.algo for heading in order)
+    envs = list(dict.fromkeys(run_key.env for run_key in order))
+    algos = dict.fromkeys(run_key.algo for run_key in order)
     rows = [["", *envs], *([algo, *(_cell(cells[algo, env]) for env in envs)] for algo in algos)]
     return "\n".join(["", "Final score, median over seeds", *aligned(rows), *notes_of(runs), ""])
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench.reporting.blocks import Cell
-from bench.reporting.comparison import Comparison
-from bench.reporting.drawing import DISTINCT_PENS, Pen, pens_for
 from bench.reporting.options import Options
+from bench.reporting.ranking import Comparison
+from bench.reporting.render.blocks import Cell
+from bench.reporting.render.style import DISTINCT_PENS, Pen, pens_for
 from bench.reporting.study import Entry, Study, Task
+from bench.store.baselines import MARK
 from bench.store.result import RETURN
-from bench.store.shipped import MARK
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,23 @@
 """What a results folder holds: each cohort, and its state."""
 
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from bench.counts import format_count
 from bench.errors import UsageError
-from bench.store.folder import DEFAULT_RESULTS, read_folder
-from bench.store.result import Heading, Result
+from bench.store.folder import (
+    DEFAULT_RESULTS,
+    SOURCES,
+    policy_path,
+    read_folder,
+    read_result,
+    sources_folder,
+)
+from bench.store.result import Result, RunKey
 from bench.store.selection import current_runs
 from bench.store.workspace import STARTED, Workspace
 
@@ -19,7 +28,7 @@ class Entry(NamedTuple):
     """One cohort in a folder."""
 
     state: State
-    heading: Heading
+    heading: RunKey
     """A `Result`, if the cohort has ended."""
     path: Path
     """Of its result file, which may be yet to come."""
@@ -57,7 +66,7 @@ def status(folder: str | Path = DEFAULT_RESULTS) -> list[Entry]:
     return [entries[path] for path in sorted(entries)]
 
 
-def pair_of(heading: Heading) -> tuple[str, str, str]:
+def pair_of(heading: RunKey) -> tuple[str, str, str]:
     """The algorithm, task and protocol, within which one cohort can supersede another."""
     return heading.algo, heading.env, heading.protocol.id
 
@@ -66,15 +75,97 @@ def _ended_state(result: Result, counts: bool) -> State:
     return "superseded" if not counts else "done" if result.error is None else "failed"
 
 
-def unfinished_cohorts(folder: Path) -> Iterator[tuple[Path, Heading, float]]:
+def unfinished_cohorts(folder: Path) -> Iterator[tuple[Path, RunKey, float]]:
     """For each cohort that was begun: its result's path, its heading, and when."""
     for note in folder.rglob(f"*{STARTED}"):
         with suppress(OSError, ValueError):  # It may have finished just now.
-            heading = Heading.model_validate_json(note.read_bytes())
+            heading = RunKey.model_validate_json(note.read_bytes())
             yield note.with_suffix(".json"), heading, note.stat().st_mtime
 
 
-def _overtakes(result: Result, heading: Heading, started: float) -> bool:
+def _overtakes(result: Result, heading: RunKey, started: float) -> bool:
     is_rival = pair_of(result) == pair_of(heading) and result.error is None
     covers = result.revision != heading.revision or set(heading.seeds) <= set(result.seeds)
     return is_rival and covers and result.last_used.timestamp() > started
+
+
+_DIGEST = re.compile(r"[0-9a-f]{12}")
+
+
+def clean(folder: str | Path = DEFAULT_RESULTS, *, dry_run: bool = False) -> list[Entry]:
+    """Remove the failed and superseded cohorts, and return them. Live runs are spared.
+
+    Copies of the user's code go too, once no cohort refers to them.
+    """
+    doomed, sources = removable(Path(folder))
+    return doomed if dry_run else remove(Path(folder), doomed, sources)[0]
+
+
+def removable(folder: Path) -> tuple[list[Entry], list[Path]]:
+    """The cohorts that may go, and the folders under `sources/` that would then be unused."""
+    entries = status(folder)
+    doomed = _doomed(entries)
+    homes = {folder.resolve() / SOURCES, *(sources_folder(entry.path) for entry in entries)}
+    # A results folder that begins above `folder` has cohorts that were not seen.
+    within = (home for home in homes if home.parent.is_relative_to(folder.resolve()))
+    sources = [path for home in within for path in home.glob("*") if _is_source(path)]
+    return doomed, _unused(sorted(sources), folder, entries, leaving=doomed)
+
+
+def remove(
+    folder: Path, doomed: Iterable[Entry], sources: list[Path]
+) -> tuple[list[Entry], list[Path]]:
+    """Delete what `removable` gave, and return what went. What a run has since taken up stays."""
+    removed = [entry for entry in doomed if _remove_cohort(entry)]
+    unused = _unused(sources, folder, status(folder)) if sources else []
+    for source in unused:
+        shutil.rmtree(source)
+        with suppress(OSError):
+            source.parent.rmdir()
+    return removed, unused
+
+
+def _doomed(entries: list[Entry]) -> list[Entry]:
+    """What is failed or superseded, but for a pair's last good scores and what a live run uses."""
+    scored = {pair_of(entry.heading) for entry in entries if entry.state == "done"}
+    live = {pair_of(entry.heading) for entry in entries if entry.state == "running"}
+
+    def is_spared(entry: Entry) -> bool:
+        is_good = isinstance(entry.heading, Result) and entry.heading.error is None
+        return pair_of(entry.heading) in live or (is_good and pair_of(entry.heading) not in scored)
+
+    return [e for e in entries if e.state in ("failed", "superseded") and not is_spared(e)]
+
+
+def _remove_cohort(entry: Entry) -> bool:
+    space = Workspace(entry.path)
+    if not space.claim():
+        return False
+    stored = read_result(entry.path) if entry.path.exists() else None
+    if stored is not None and stored != entry.heading:
+        space.release()
+        return False
+    for path in (entry.path, policy_path(entry.path)):
+        path.unlink(missing_ok=True)
+    space.finish()
+    with suppress(OSError):
+        entry.path.parent.rmdir()
+    return True
+
+
+def _is_source(path: Path) -> bool:
+    """A link may lead to code that other results folders share."""
+    return bool(_DIGEST.fullmatch(path.name)) and path.is_dir() and path.resolve() == path
+
+
+def _unused(
+    sources: list[Path], folder: Path, entries: list[Entry], leaving: Collection[Entry] = ()
+) -> list[Path]:
+    """None is, while a run is live or a damaged result hides what it refers to."""
+    has_damage = not set(folder.rglob("*-seeds-*.json")) <= {entry.path for entry in entries}
+    if has_damage or any(entry.state == "running" for entry in entries):
+        return []
+    gone = {entry.path for entry in leaving}
+    recipes = (entry.heading.recipe for entry in entries if entry.path not in gone)
+    used = {recipe.source for recipe in recipes if recipe is not None}
+    return [source for source in sources if source.name not in used]

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from bench.store.behaviour import AlgorithmRecord, TaskRecord
 from bench.store.files import digest, slug
+from bench.store.records import AlgorithmRecord, TaskRecord
 
 FORMAT = 1
 RETURN = "return"
@@ -24,11 +24,11 @@ Curves: TypeAlias = list[list[float | None]]
 """A row for each seed, and in it a value for each of the result's `steps`."""
 
 
-class Record(BaseModel):
+class StoredModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Protocol(Record):
+class Protocol(StoredModel):
     """What must be equal for two scores to be compared."""
 
     task: dict[str, Any]
@@ -47,7 +47,7 @@ class Protocol(Record):
         return digest(self.model_dump(exclude_defaults=True))
 
 
-class Scale(Record):
+class Scale(StoredModel):
     """The scores that count as 0 and 1."""
 
     random: float | None = None
@@ -56,7 +56,7 @@ class Scale(Record):
     """Where the reference comes from."""
 
 
-class Tuning(Record):
+class Tuning(StoredModel):
     """What was spent on choosing an algorithm's settings. With no figures, it was not recorded."""
 
     candidates: int | None = None
@@ -67,7 +67,7 @@ class Tuning(Record):
     """Environment steps, over all candidates, seeds and tasks."""
 
 
-class Recipe(Record):
+class Recipe(StoredModel):
     """What `reproduce` builds a cohort from. It names no place outside its results folder."""
 
     algorithm: str
@@ -78,14 +78,14 @@ class Recipe(Record):
     import_path: list[str] = []
 
 
-class SkillPath(Record):
+class SkillPath(StoredModel):
     """Where one episode went."""
 
     skill: int
     points: list[tuple[float, float]]
 
 
-class Details(Record):
+class Details(StoredModel):
     """What is known of one seed at the end, beside its score."""
 
     figures: dict[str, float] = {}
@@ -95,7 +95,7 @@ class Details(Record):
     paths: list[SkillPath] = []
 
 
-class Heading(Record):
+class RunKey(StoredModel):
     """What is known of a cohort before it trains."""
 
     format: Literal[1] = 1
@@ -150,7 +150,7 @@ class Heading(Record):
         return f"{self.algo} on {self.env}, {seeds}"
 
 
-class Result(Heading):
+class Result(RunKey):
     """A cohort that has finished, or failed."""
 
     created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))

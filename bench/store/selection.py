@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from bench.store.behaviour import Behaviour, agree
-from bench.store.result import Heading, Result
+from bench.store.records import Record, agree
+from bench.store.result import Result, RunKey
 
 
 class Run(NamedTuple):
@@ -72,7 +72,7 @@ def same_random_score(one: Result, other: Result) -> bool:
 
 
 def _agreeing(
-    results: Sequence[Result], record_of: Callable[[Result], Behaviour | None]
+    results: Sequence[Result], record_of: Callable[[Result], Record | None]
 ) -> list[Result]:
     """The first result, and those whose records agree with all that were taken before them."""
     if not results:
@@ -86,7 +86,7 @@ def _agreeing(
     return kept
 
 
-def runs_of(headings: Iterable[Heading], results: Iterable[Result]) -> list[Run]:
+def runs_of(run_keys: Iterable[RunKey], results: Iterable[Result]) -> list[Run]:
     """The seeds that these cohorts ask for. A reused result may hold more."""
-    asked = {(heading.series, seed) for heading in headings for seed in heading.seeds}
+    asked = {(run_key.series, seed) for run_key in run_keys for seed in run_key.seeds}
     return [run for run in current_runs(results) if (run.result.series, run.seed) in asked]

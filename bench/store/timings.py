@@ -9,12 +9,12 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from bench.store.files import digest, write_atomically
-from bench.store.result import Record
+from bench.store.result import StoredModel
 
 log = logging.getLogger("bench")
 
 
-class Duration(Record):
+class Duration(StoredModel):
     """The seconds that one call takes."""
 
     median: float = Field(gt=0)
@@ -22,7 +22,7 @@ class Duration(Record):
     """The interquartile range of the repeats."""
 
 
-class Timing(Record):
+class Timing(StoredModel):
     """One case, at one size, on one device."""
 
     group: str
@@ -40,7 +40,7 @@ class Timing(Record):
     stock_forward_backward: Duration | None = None
 
 
-class Timings(Record):
+class Timings(StoredModel):
     """One run of `time`."""
 
     timing_format: Literal[1] = 1

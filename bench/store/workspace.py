@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bench.store.files import PARTIAL, write_atomically
-from bench.store.result import Heading
+from bench.store.result import RunKey
 
 STARTED, CHECKPOINT, LOCK = ".started", ".checkpoint", ".lock"
 
@@ -29,9 +29,9 @@ class Workspace:
             return False
         return True
 
-    def begin(self, heading: Heading) -> None:
+    def begin(self, run_key: RunKey) -> None:
         self._remove(self._partial_files())
-        write_atomically(self.note, heading.model_dump_json().encode())
+        write_atomically(self.note, run_key.model_dump_json().encode())
 
     def release(self) -> None:
         self._lock.release()

@@ -13,9 +13,9 @@ import torch
 
 from bench.arguments import as_list
 from bench.errors import one_line, unknown
-from bench.harness.devices import one_thread, require_device
-from bench.harness.limits import require_writable
-from bench.harness.provenance import provenance
+from bench.machine import provenance
+from bench.planning.devices import one_thread, require_device
+from bench.planning.limits import require_writable
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.timings import Timing, Timings, write_timings
 from bench.timing import table
@@ -63,7 +63,7 @@ def time(
     timings, faults, width = [], [], max(map(len, names))
     with _isolated(), _warning_if_busy():
         for device, size in product(devices, sizes or SIZES):
-            say(table.heading(size, device, width))
+            say(table.run_key(size, device, width))
             for case, problem in checked_cases(names, size, device):
                 if problem is None:
                     timings.append(time_case(case, size, device))

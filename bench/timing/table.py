@@ -11,7 +11,7 @@ LEGEND = (
 )
 
 
-def heading(size: str, device: str, width: int) -> str:
+def run_key(size: str, device: str, width: int) -> str:
     """What precedes the rows of one size on one device. `width` is that of the longest name."""
     rows, _, steps, choices, reals = SIZES[size]
     about = f"{rows[0]} seeds × {rows[1]} rows, {choices} choices, {reals} reals, {steps} steps"

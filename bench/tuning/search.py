@@ -7,18 +7,18 @@ from typing import Any
 
 import optuna
 
-from bench.comparing.scoring import Side, require_one_measure, ruler_of, task_of
+from bench.comparing.scoring import Side, normalizer_of, require_one_measure, task_of
 from bench.errors import UsageError
-from bench.harness.entrants import Entrant
-from bench.harness.facilities import Facilities
-from bench.harness.plan import Plan, Request, make_plan
-from bench.registry.variants import variant_label
-from bench.reporting.choosing import grouped
-from bench.reporting.study import Ruler
+from bench.execution.session import Session
+from bench.planning.plan import Plan, Request, make_plan
+from bench.planning.variants import Variant
+from bench.reporting.selection import grouped
+from bench.reporting.study import ScoreNormalizer
 from bench.store.folder import read_folder
 from bench.store.result import Result, Tuning
 from bench.store.selection import Run, runs_of
 from bench.tuning.spaces import Space, suggest
+from bench.variant_syntax import variant_label
 
 BATCH = 4
 """Candidates that train at once. It is fixed, so that --jobs changes no outcome."""
@@ -38,14 +38,14 @@ class Candidate:
 
 class Search:
     def __init__(
-        self, request: Request, entrant: Entrant, spaces: dict[str, Space], facilities: Facilities
+        self, request: Request, variant: Variant, spaces: dict[str, Space], session: Session
     ) -> None:
         """The request is for one algorithm with its present settings."""
-        self._request, self._entrant = request, entrant
-        self._spaces, self._facilities = spaces, facilities
-        self.present = make_plan(request, facilities.guard)
-        require_one_measure([job.heading for job in self.present.jobs])
-        self._rulers: dict[str, Ruler] = {}
+        self._request, self._variant = request, variant
+        self._spaces, self._session = spaces, session
+        self.present = make_plan(request, session.guard)
+        require_one_measure([job.run_key for job in self.present.jobs])
+        self._normalizers: dict[str, ScoreNormalizer] = {}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(
             seed=0, n_startup_trials=RANDOM_CANDIDATES, constant_liar=True
@@ -69,11 +69,11 @@ class Search:
 
     def budget(self) -> Tuning:
         """All that the folder holds of this algorithm on these tasks, earlier searches included."""
-        envs = list(dict.fromkeys(job.heading.env for job in self.present.jobs))
+        envs = list(dict.fromkeys(job.run_key.env for job in self.present.jobs))
         trained = [
             result
-            for result in read_folder(self._facilities.out).values()
-            if result.algo.partition("[")[0] == self._entrant.label and result.env in envs
+            for result in read_folder(self._session.out).values()
+            if result.algo.partition("[")[0] == self._variant.label and result.env in envs
         ]
         runs = {
             (r.env, r.revision, seed, r.protocol.id): r.protocol.steps
@@ -83,7 +83,7 @@ class Search:
         by_task = grouped(trained, lambda result: result.env).values()
         return Tuning(
             candidates=max(len({result.revision for result in results}) for results in by_task),
-            seeds=len({seed for job in self.present.jobs for seed in job.heading.seeds}),
+            seeds=len({seed for job in self.present.jobs for seed in job.run_key.seeds}),
             tasks=envs,
             steps=sum(runs.values()),
         )
@@ -96,10 +96,10 @@ class Search:
             except UsageError as error:
                 refused[number] = Candidate(settings, problem=" ".join(str(error).split()))
         self._require_unedited(list(plans.values()))
-        plans = {number: self._facilities.identified(plan) for number, plan in plans.items()}
-        jobs = {job.heading.path: job for plan in plans.values() for job in plan.jobs}
+        plans = {number: self._session.identified(plan) for number, plan in plans.items()}
+        jobs = {job.run_key.path: job for plan in plans.values() for job in plan.jobs}
         plan = replace(self.present, jobs=list(jobs.values()))
-        results = self._facilities.fulfil(plan)[0] if jobs else []
+        results = self._session.fulfil(plan)[0] if jobs else []
         return [
             refused.get(number) or self._candidate(settings, plans[number], results)
             for number, settings in enumerate(batch)
@@ -110,12 +110,12 @@ class Search:
         return make_plan(replace(self._request, algos=[variant]))
 
     def _require_unedited(self, plans: Sequence[Plan]) -> None:
-        code = {job.heading.env: job.heading.code for job in self.present.jobs}
-        if any(code.get(job.heading.env) != job.heading.code for p in plans for job in p.jobs):
+        code = {job.run_key.env: job.run_key.code for job in self.present.jobs}
+        if any(code.get(job.run_key.env) != job.run_key.code for p in plans for job in p.jobs):
             raise UsageError("the code was edited during the search. Start it again")
 
     def _candidate(self, settings: dict[str, Any], plan: Plan, results: list[Result]) -> Candidate:
-        runs = runs_of((job.heading for job in plan.jobs), results)
+        runs = runs_of((job.run_key for job in plan.jobs), results)
         if errors := [run.result.error for run in runs if run.status == "failed"]:
             return Candidate(settings, problem=errors[0])
         by_task = grouped(runs, lambda run: run.result.env)
@@ -125,4 +125,6 @@ class Search:
         """Without a reference, the first candidate that has scores sets the task's scale."""
         task = task_of(runs)
         finals = Side.of(task, runs).finals
-        return float(self._rulers.setdefault(task.env, ruler_of(task, [finals]))(finals).mean())
+        return float(
+            self._normalizers.setdefault(task.env, normalizer_of(task, [finals]))(finals).mean()
+        )

@@ -7,8 +7,8 @@ from typing import Any
 import tomlkit
 
 from bench.errors import UsageError
-from bench.harness.entrants import Entrant
-from bench.harness.plan import Request, suite_and_envs
+from bench.planning.plan import Request, suite_and_envs
+from bench.planning.variants import Variant
 from bench.store.files import digest, write_atomically
 from bench.store.result import Tuning
 from bench.suites.reading import is_built_in, with_files_moved
@@ -24,18 +24,18 @@ def require_replaceable(path: Path) -> None:
 
 
 def write_suite(
-    path: Path, request: Request, entrant: Entrant, settings: dict[str, Any], budget: Tuning
+    path: Path, request: Request, variant: Variant, settings: dict[str, Any], budget: Tuning
 ) -> None:
     """The suite that was searched on, with the settings and what they cost to find."""
     reference, suite = request.algos[0], _searched_suite(request)
     for table in (suite, *suite["env"].values(), *suite["preset"].values()):
         for name, said in table.get("settings", {}).items():
-            if entrant.answers_to(name):  # A narrower table must not override what was found.
+            if variant.answers_to(name):  # A narrower table must not override what was found.
                 table["settings"][name] = {k: v for k, v in said.items() if k not in settings}
-    if not any(map(entrant.answers_to, set(suite["algos"]) - {"*"})):
+    if not any(map(variant.answers_to, set(suite["algos"]) - {"*"})):
         suite["algos"].append(reference)
     suite["settings"][reference] = suite["settings"].get(reference, {}) | settings
-    others = {name: each for name, each in suite["tuning"].items() if not entrant.answers_to(name)}
+    others = {name: each for name, each in suite["tuning"].items() if not variant.answers_to(name)}
     suite["tuning"] = others | {reference: budget.model_dump()}
 
     def relative(file: Path) -> Path | None:

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from bench.arguments import as_list, by_algorithm
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.harness.facilities import Facilities
-from bench.harness.limits import FIRST_TUNING_SEED, require_writable
-from bench.registry.variants import parse_variant, variant_label
+from bench.execution.session import Session
+from bench.planning.limits import FIRST_TUNING_SEED, require_writable
 from bench.reporting.sections.methods import tuning_budget
 from bench.store.files import slug
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Tuning
+from bench.variant_syntax import parse_variant, variant_label
 
 if TYPE_CHECKING:
-    from bench.harness.entrants import Entrant
+    from bench.planning.variants import Variant
     from bench.tuning.search import Candidate
 
 CANDIDATES = 20
@@ -65,46 +65,46 @@ def tune(
     count = parse_count(candidates, "--candidates")
     if not (find_spec("optuna") and find_spec("tomlkit")):
         raise UsageError('tune needs an extra: pip install ".[tune]"')
-    facilities = Facilities(_beside(Path(out)), jobs, cluster, time_limit, quiet=quiet)
-    with closing(facilities):
+    session = Session(_beside(Path(out)), jobs, cluster, time_limit, quiet=quiet)
+    with closing(session):
         if not dry_run:
-            facilities.warm_up()
+            session.warm_up()
         # Imported only now, so that the worker loads torch while this process does.
-        from bench.harness.plan import Request
+        from bench.planning.plan import Request
         from bench.tuning.search import Search
         from bench.tuning.spaces import described, spaces_of
         from bench.tuning.suite_file import require_replaceable, write_suite
 
-        reference, entrant, fixed = _subject(algo, by_algorithm(settings))
-        spaces = spaces_of(entrant.algorithm, fixed, as_list(only))
-        path = Path(write or Path(out, f"{slug(entrant.label)}-tuned.toml"))
+        reference, variant, fixed = _subject(algo, by_algorithm(settings))
+        spaces = spaces_of(variant.algorithm, fixed, as_list(only))
+        path = Path(write or Path(out, f"{slug(variant.label)}-tuned.toml"))
         require_replaceable(path)
         request = Request(
             suite, [reference], as_list(envs), preset, seeds, steps,
             {reference: fixed}, {}, cohort_size, device, cluster is not None, FIRST_TUNING_SEED,
         )  # fmt: skip
-        search = Search(request, entrant, spaces, facilities)
+        search = Search(request, variant, spaces, session)
         for misfit in search.present.misfits:
-            facilities.say(f"Left out: {misfit}")
+            session.say(f"Left out: {misfit}")
         for key, space in spaces.items():
-            facilities.say(f"Searching {key}: {described(space)}")
+            session.say(f"Searching {key}: {described(space)}")
         if dry_run:
-            facilities.show(search.present, f"The first of {count} candidates:")
+            session.show(search.present, f"The first of {count} candidates:")
             return TuneSummary([])
         require_writable(path.parent, "--write" if write else "--out")
         tried = []
         for candidate in search.run(count):
             tried.append(candidate)
-            facilities.say(f"Candidate {len(tried)} of {count}: {_line(candidate)}")
+            session.say(f"Candidate {len(tried)} of {count}: {_line(candidate)}")
 
     scored = [candidate for candidate in tried if candidate.score is not None]
     summary = TuneSummary(tried)
     if best := max(scored, key=lambda candidate: candidate.score or 0, default=None):
         budget = search.budget()
-        write_suite(path, request, entrant, fixed | best.settings, budget)
+        write_suite(path, request, variant, fixed | best.settings, budget)
         summary = TuneSummary(tried, best, budget, path)
     if not quiet:
-        print(_text(summary, entrant.label))
+        print(_text(summary, variant.label))
     return summary
 
 
@@ -115,20 +115,20 @@ def _beside(out: Path) -> Path:
 
 def _subject(
     algo: str | type, settings: Mapping[str, Mapping[str, Any]]
-) -> tuple[str, "Entrant", dict[str, Any]]:
+) -> tuple[str, "Variant", dict[str, Any]]:
     """The algorithm without its variant, and the settings that the user has fixed."""
-    from bench.harness.entrants import Entrant, enter, require_entered
+    from bench.planning.variants import Variant, expand_variants, require_matched
     from bench.registry.algorithms import reference_to
 
     algo = reference_to(algo)
-    asked, *others = enter([algo], {})
+    asked, *others = expand_variants([algo], {})
     if others:
         raise UsageError("tune takes one algorithm")
-    if asked.algorithm.shipment:
+    if asked.algorithm.pickled:
         raise UsageError(f"a suite file cannot name {asked.label}. Put it in a file of its own")
-    require_entered(settings, [asked], "--set")
-    fixed = asked.algorithm.checked(asked.settings_in(settings) | asked.variant)
-    return parse_variant(algo)[0], Entrant(asked.algorithm, {}), fixed
+    require_matched(settings, [asked], "--set")
+    fixed = asked.algorithm.checked(asked.settings_in(settings) | asked.overrides)
+    return parse_variant(algo)[0], Variant(asked.algorithm, {}), fixed
 
 
 def _line(candidate: "Candidate") -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from envs.batch import Array, Batch, EnvError
-from envs.tidy import Path, assembled, integer_range, leaves, place
+from envs.space_codecs import Path, assembled, integer_range, leaves, place
 
 LARGEST = np.finfo(np.float32).max
 """Agents compute in float32, where anything larger is infinite."""

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from envs.adapter.layers import Env, Wrapper
 from envs.batch import ACTION_MASK, Array, EnvError
-from envs.tidy import ActionCodec
+from envs.space_codecs import ActionCodec
 
 MaskSource: TypeAlias = Literal["observation", "info", "method"]
 OBSERVATION = "observation"

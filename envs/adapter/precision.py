@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from envs.batch import Array
-from envs.tidy import leaf_arrays, leaves, place
+from envs.space_codecs import leaf_arrays, leaves, place
 
 FEWEST_LEVELS = 100
 """An entry should have so many float32 numbers within the range that it covers."""

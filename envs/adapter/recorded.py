@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 from envs.adapter import minigrid
 from envs.adapter.masks import OBSERVATION, masked_space
 from envs.batch import ACTION_MASK, Array, Batch, BatchEnv, EnvError, Outcome, Seeds, stacked
-from envs.tidy import assembled, leaf_arrays, leaves
+from envs.space_codecs import assembled, leaf_arrays, leaves
 
 
 class Tape(NamedTuple):

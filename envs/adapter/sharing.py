@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from envs.adapter.copies import GymnasiumBatch
+from envs.adapter.gymnasium_batch import GymnasiumBatch
 from envs.adapter.layers import Env, layers
 from envs.batch import Array, Batch, EnvError
 from envs.random_play import random_outcomes
-from envs.tidy import leaf_arrays
+from envs.space_codecs import leaf_arrays
 
 ROUNDS = 20
 """Chance alone puts all of 20 values beyond all of 20 others about once in 7·10¹⁰ times."""

@@ -10,10 +10,10 @@ import pytest
 import torch
 
 from algos.parts.nest import map_nest, tensors_in
-from bench.harness.cohort_env import spec_of
-from bench.harness.policies import policy_bytes, restored
+from bench.playback.policy import policy_bytes, restored
 from bench.registry.algorithms import find_algorithm
-from bench.registry.variants import parse_variant
+from bench.training.torch_env import spec_of
+from bench.variant_syntax import parse_variant
 from envs.catalog import built_in
 from tests.helpers import cohort_agents, same_bits, small_trial
 

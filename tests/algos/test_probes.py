@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from algos.ppo import PPO
-from bench.checking.probing import probe_envs, run_probes, train_on
+from bench.checking.probe_tests import probe_envs, run_probes, train_on
 from bench.registry.algorithms import Algorithm, find_algorithm
 from envs.probes import LOTTERY, PROBES, ProbeEnv
 from tests.helpers import cohort_agents

@@ -8,7 +8,7 @@ import torch
 from algos.parts import return_range
 from algos.parts.return_range import ReturnRange
 from algos.parts.spec import Actions, Feature, Spec, Step
-from tests.adapter.toys import counter, task_of
+from tests.envs.adapter.toys import counter, task_of
 from tests.helpers import small_trial
 
 

@@ -31,7 +31,7 @@ def compare(tmp_path):
 
 
 def scoring(**means):
-    return lambda heading: means[heading.algo.partition("[")[0]]
+    return lambda run_key: means[run_key.algo.partition("[")[0]]
 
 
 def ship(workers, folder, seeds, **changes):
@@ -63,7 +63,7 @@ def test_rounds_are_whole_cohorts_up_to_the_limit(workers, compare):
 
 
 def test_each_baseline_stops_by_itself_and_the_weakest_verdict_stands(workers, compare):
-    workers.score = lambda heading: -500 if heading.algo == "random" else 50
+    workers.score = lambda run_key: -500 if run_key.algo == "random" else 50
     workers.noise = 40
     comparison = compare(against=["random", "a2c"], envs=["cartpole", "acrobot"], max_seeds=10)
     assert [finding.verdict for finding in comparison.baselines] == ["better", "undecided"]
@@ -74,7 +74,7 @@ def test_each_baseline_stops_by_itself_and_the_weakest_verdict_stands(workers, c
 def test_only_tasks_that_both_can_run_are_trained(workers, compare):
     (finding,) = compare(against="dqn", envs=["cartpole", "pendulum"]).baselines
     assert [task.env for task in finding.tasks] == ["cartpole"]
-    assert {heading.env for heading in workers.trained} == {"cartpole"}
+    assert {run_key.env for run_key in workers.trained} == {"cartpole"}
 
 
 def test_a_class_meets_a_baseline_that_trains_its_seeds_alone(workers, compare):
@@ -82,7 +82,7 @@ def test_a_class_meets_a_baseline_that_trains_its_seeds_alone(workers, compare):
         pass
 
     pytest.importorskip("stable_baselines3")
-    workers.score = lambda heading: 90 if heading.algo == "Mine" else 10
+    workers.score = lambda run_key: 90 if run_key.algo == "Mine" else 10
     assert compare(Mine, "sb3-ppo").verdict == "better"
     assert sorted(workers.seeds_of("sb3-ppo")) == workers.seeds_of("Mine") == [0, 1, 2, 3, 4]
 
@@ -104,7 +104,7 @@ def test_without_a_reference_the_scores_range_is_the_unit(workers, compare):
 
 
 def test_a_failed_cohort_gives_no_verdict(workers, tmp_path, capsys):
-    workers.score = lambda heading: 1 / (heading.algo != "a2c")
+    workers.score = lambda run_key: 1 / (run_key.algo != "a2c")
     command = f"compare ppo --against a2c --env cartpole --no-report --json --out {tmp_path}"
     assert main(command.split()) == 1
     answer = json.loads(capsys.readouterr().out)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import bench
-from bench.harness.checkpoint import Checkpoint
 from bench.store.folder import read_folder
+from bench.training.checkpoint import Checkpoint
 from tests.compatibility.surface import PINNED, accepts, breaks, surface
 from tests.helpers import small_trial
 

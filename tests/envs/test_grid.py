@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.errors import UsageError
-from bench.harness.plan import Request, make_plan
+from bench.planning.plan import Request, make_plan
 from bench.registry.tasks import find_task
 from envs.batch import EnvError
 from envs.grid.courier import Courier

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from bench.reporting.blocks import Figure, Table, Text
 from bench.reporting.options import Options
 from bench.reporting.outline import outline
+from bench.reporting.render.blocks import Figure, Table, Text
 from bench.reporting.study import make_study
 from bench.reporting.view import View
 from bench.store.folder import write_result

@@ -13,8 +13,8 @@ from PIL import Image
 import bench
 from bench.cli.app import main
 from bench.reporting import build
-from bench.reporting.drawing import pens_for
 from bench.reporting.options import Options
+from bench.reporting.render.style import pens_for
 from bench.reporting.study import make_study
 from bench.reporting.view import View
 from bench.store.timings import Duration, Timing, Timings, write_timings

@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 import bench
-from bench.harness.plan import Request, make_plan
+from bench.planning.plan import Request, make_plan
 from bench.stats.published import CLEANRL, METRIC, Figure, difference, verdict
 from bench.suites.reading import PUBLISHED
 from tests.reporting.making import result, stored
@@ -44,8 +44,8 @@ def test_the_report_shows_a_miss_as_a_miss_and_only_at_the_published_budget(tmp_
 
 
 def test_the_suite_has_every_figures_job_and_none_of_our_tuning():
-    headings = [job.heading for job in make_plan(Request(suite=PUBLISHED)).jobs]
-    assert {(h.env, h.algo): h.protocol.steps for h in headings} == {
+    run_keys = [job.run_key for job in make_plan(Request(suite=PUBLISHED)).jobs]
+    assert {(h.env, h.algo): h.protocol.steps for h in run_keys} == {
         pair: figure.steps for pair, figure in CLEANRL.items()
     }
-    assert {h.settings["stickiness"] for h in headings if h.algo == "dqn"} == {0}
+    assert {h.settings["stickiness"] for h in run_keys if h.algo == "dqn"} == {0}

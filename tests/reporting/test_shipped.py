@@ -1,13 +1,13 @@
 import pytest
 
-from bench.reporting.baselines import baselines_for
+from bench.store.baselines import baselines_for
 from tests.reporting.making import HIGH, LOW, Said, result, stored
 
 
 @pytest.fixture(autouse=True)
 def shipped(tmp_path, monkeypatch):
     rows = [result(algo, env, LOW) for algo in ("dqn", "ppo", "sac") for env in "ab"]
-    monkeypatch.setattr("bench.store.shipped.FOLDERS", [stored(tmp_path, rows)])
+    monkeypatch.setattr("bench.store.baselines.FOLDERS", [stored(tmp_path, rows)])
 
 
 def said(*own, **options):

@@ -7,11 +7,11 @@ import pytest
 
 import bench
 from bench.cli.app import main
-from bench.harness.dispatch import Dispatcher
-from bench.harness.job import Job, Needs
-from bench.harness.ledger import Ledger
-from bench.harness.messages import Finished
-from bench.store.cleaning import removable, remove
+from bench.execution.messages import Finished
+from bench.execution.scheduler import Scheduler
+from bench.planning.job import Job, ResourceEstimate
+from bench.store.cache import ResultCache
+from bench.store.inventory import removable, remove
 from bench.store.result import Recipe
 from bench.store.workspace import Workspace
 from bench.suites.model import TaskSpec
@@ -100,12 +100,12 @@ def test_what_is_not_the_folders_own_copy_stays(folder, tmp_path):
 
 
 def test_a_run_puts_back_the_code_that_went_as_it_began(tmp_path):
-    result, needs = made_from(NEW), Needs(1, 1, 1, 1)
+    result, needs = made_from(NEW), ResourceEstimate(1, 1, 1, 1)
     job = Job(result, "mine", TaskSpec(source="cartpole"), needs, {"user/mine.py": "code"})
 
     def news(timeout):
         shutil.rmtree(tmp_path / "sources")
         yield job, Finished(result, b"")
 
-    Dispatcher(Mock(running=[], size=1, news=news), Ledger(tmp_path), {}, quiet=True).run([job])
+    Scheduler(Mock(running=[], size=1, news=news), ResultCache(tmp_path), {}, quiet=True).run([job])
     assert (tmp_path / "sources" / NEW / "user" / "mine.py").read_text() == "code"

@@ -15,7 +15,7 @@ def command(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
     """Show what is failed or superseded, and remove it."""
-    from bench.store.cleaning import removable, remove
+    from bench.store.inventory import removable, remove
 
     doomed, sources = removable(folder)
     if not doomed and not sources:

@@ -57,7 +57,7 @@ def command(
     if seeds is not None or out is not None:
         raise UsageError("--seeds and --out are for `reproduce published`. A folder has its own")
     if folder == "baselines":
-        from bench.store.shipped import shipped_folder
+        from bench.store.baselines import shipped_folder
 
         if (shipped := shipped_folder()) is None:
             raise UsageError("this installation of Cohort has no shipped results")

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from bench.counts import format_count
-from bench.reporting.blocks import Block, Text, plain_table
-from bench.reporting.choosing import OLDER_REVISION, OTHER_BEHAVIOUR, grouped
-from bench.reporting.comparison import level
+from bench.reporting.ranking import level
+from bench.reporting.render.blocks import Block, Text, plain_table
 from bench.reporting.revisions import mixed_revisions
+from bench.reporting.selection import OLDER_REVISION, OTHER_BEHAVIOUR, grouped
 from bench.reporting.study import Task
 from bench.reporting.view import View, raw_name
-from bench.reporting.wording import counted, decimals_for, listed, number, span
 from bench.stats.bootstrap import ENOUGH_SEEDS, Estimate
 from bench.stats.contrasts import difference
-from bench.store.portable import RESTORED
+from bench.store.csv_record import RESTORED
+from bench.text import counted, decimals_for, listed, number, span
 
 FAR_MORE_STEPS, FAR_MORE_EVALUATIONS = 10, 4
 """Tasks that differ by these factors suggest that a smoke run has got in among real ones."""
@@ -27,7 +27,7 @@ def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
     records = []
     for title, view in suites.items():
         if algos := view.comparison.algos:
-            counts = len(algos), len(view.comparison.rulers)
+            counts = len(algos), len(view.comparison.normalizers)
             records.append((title.removeprefix("Suite: "), *counts, _lead(view)[0]))
     header = {"suite": "Suite", "algos": "Algorithms", "tasks": "Tasks", "lead": "Lead"}
     caption = "Who has the highest interquartile mean (IQM) score in each suite."
@@ -86,7 +86,7 @@ def _stated(found: Estimate, decimals: int) -> str:
 
 def _basis(view: View) -> str:
     comparison = view.comparison
-    tasks = list(comparison.rulers)
+    tasks = list(comparison.normalizers)
     seeds = span((count for algo in comparison.algos for count in comparison.seeds(algo)), "seed")
     budgets = [task.ranked[algo].budget for task in tasks for algo in comparison.algos]
     where = tasks[0].label if len(tasks) == 1 else counted(len(tasks), "task")
@@ -118,7 +118,7 @@ def _few_seeds(view: View) -> Iterator[str]:
 
 
 def _mixed_terms(view: View) -> Iterator[str]:
-    tasks = list(view.comparison.rulers)
+    tasks = list(view.comparison.normalizers)
     if not tasks[0].verified:
         uneven = []
         for task in tasks:
@@ -155,7 +155,7 @@ def _left_out(view: View) -> Iterator[str]:
             f"The ranking leaves out {_names(partial)}, for lack of scores from {listed(absent)}. "
             "Choose whom to compare with --algo."
         )
-    if unscaled := [task for task in comparison.common if task not in comparison.rulers]:
+    if unscaled := [task for task in comparison.common if task not in comparison.normalizers]:
         yield (
             f"The ranking leaves out {_names(unscaled)}, for lack of a reference above the random "
             "policy's score. See the raw scores, and the probability of improvement."

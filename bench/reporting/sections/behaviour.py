@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from bench.reporting import maps
-from bench.reporting.blocks import Block, Cell, Figure, Table, Text, estimate_cell
+from bench.reporting.render import maps
+from bench.reporting.render.blocks import Block, Cell, Figure, Table, Text, estimate_cell
 from bench.reporting.study import Entry, Task
 from bench.reporting.view import View
-from bench.reporting.wording import MISSING, listed
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Floats, estimate
 from bench.store.files import slug
@@ -23,6 +22,7 @@ from bench.store.result import (
     WON,
     Details,
 )
+from bench.text import MISSING, listed
 
 
 def cases(view: View) -> Iterator[Block]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
 
-from bench.reporting import plots
-from bench.reporting.blocks import Block, Figure, Table, Text, cell, estimate_cell
+from bench.reporting.render import plots
+from bench.reporting.render.blocks import Block, Figure, Table, Text, cell, estimate_cell
 from bench.reporting.view import View
-from bench.reporting.wording import decimals_for, listed
+from bench.text import decimals_for, listed
 
 
 def cost(view: View) -> Iterator[Block]:
@@ -17,7 +17,7 @@ def cost(view: View) -> Iterator[Block]:
             f"{'; '.join(view.machines)}.",
             "warning",
         )
-    tasks = view.comparison.rulers
+    tasks = view.comparison.normalizers
     for machine, mark in view.machines.items():
         points = {}
         for algo in view.compared:

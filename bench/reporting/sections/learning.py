@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bench.reporting import plots
-from bench.reporting.blocks import Block, Cell, Figure, Table, Trials, estimate_cell
+from bench.reporting.render import plots
+from bench.reporting.render.blocks import Block, Cell, Figure, Table, Trials, estimate_cell
 from bench.reporting.study import Entry, Task
 from bench.reporting.view import View, raw_name
-from bench.reporting.wording import decimals_for, number
 from bench.stats.aggregates import iqm, mean
 from bench.stats.bootstrap import Floats, band, estimate
 from bench.stats.curves import MOST_POINTS, align, area_under_curve
 from bench.store.selection import Run
+from bench.text import decimals_for, number
 
 FAR_QUICKER = 10
 FEWER = 500
@@ -87,7 +87,7 @@ def speed(view: View) -> Iterator[Block]:
 
 
 def _over_all_tasks(view: View) -> Iterator[Block]:
-    tasks = view.comparison.rulers
+    tasks = view.comparison.normalizers
     runs = [curve for task in tasks for algo in view.compared for curve in task.ranked[algo].curves]
     if len(tasks) < 2 or any(len(curve.steps) < 2 for curve in runs):
         return
@@ -131,7 +131,10 @@ def _areas_table(view: View) -> Iterator[Block]:
         for algo in found:
             medians = map(np.median, comparison.finals[algo].scores.values())
             solved[algo] = sum(bool(median >= threshold) for median in medians)
-    decimals, tasks = decimals_for(area.value for area in found.values()), len(comparison.rulers)
+    decimals, tasks = (
+        decimals_for(area.value for area in found.values()),
+        len(comparison.normalizers),
+    )
     yield Table(
         view.file("speed"),
         caption,

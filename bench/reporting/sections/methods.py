@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from bench.reporting.blocks import Block, Text, plain_table
-from bench.reporting.choosing import grouped
+from bench.reporting.render.blocks import Block, Text, plain_table
+from bench.reporting.selection import grouped
 from bench.reporting.study import machine_of
 from bench.reporting.view import View
-from bench.reporting.wording import counted, listed, short, span
 from bench.stats.bootstrap import RESAMPLES
-from bench.store.portable import RESTORED
+from bench.store.csv_record import RESTORED
 from bench.store.result import Result, Tuning
+from bench.text import counted, listed, short, span
 
 
 def methods(view: View) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import mean, stdev
 
-from bench.reporting.blocks import Block, Text, plain_table
+from bench.reporting.render.blocks import Block, Text, plain_table
 from bench.reporting.study import Entry
 from bench.reporting.view import View
 from bench.stats.published import CLEANRL, METRIC, SUITE, difference, verdict

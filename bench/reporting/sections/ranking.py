@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from bench.reporting import plots
-from bench.reporting.blocks import Block, Cell, Figure, Table, cell, estimate_cell
-from bench.reporting.comparison import level
+from bench.reporting.ranking import level
+from bench.reporting.render import plots
+from bench.reporting.render.blocks import Block, Cell, Figure, Table, cell, estimate_cell
 from bench.reporting.view import View
-from bench.reporting.wording import counted, decimals_for, number, span
 from bench.stats.aggregates import profile
 from bench.stats.bootstrap import band
+from bench.text import counted, decimals_for, number, span
 
 TITLES = {"iqm": "IQM", "mean": "Mean", "median": "Median", "optimality_gap": "Optimality gap"}
 
@@ -25,7 +25,7 @@ def ranking(view: View) -> Iterator[Block]:
         for metric, title in titles.items()
     }
     caption = (
-        f"Final {view.score_name} over {counted(len(view.comparison.rulers), 'task')}, with 95% "
+        f"Final {view.score_name} over {counted(len(view.comparison.normalizers), 'task')}, with 95% "
         "intervals. The IQM is the mean of the middle half of all runs. The mean and the median "
         "are those of the tasks' means."
     )

@@ -7,16 +7,24 @@ from functools import partial
 import numpy as np
 
 from bench.counts import format_count
-from bench.reporting import plots
-from bench.reporting.blocks import Block, Cell, Figure, Table, cell, estimate_cell, plain_table
-from bench.reporting.choosing import grouped
-from bench.reporting.comparison import level
+from bench.reporting.ranking import level
+from bench.reporting.render import plots
+from bench.reporting.render.blocks import (
+    Block,
+    Cell,
+    Figure,
+    Table,
+    cell,
+    estimate_cell,
+    plain_table,
+)
 from bench.reporting.sections.learning import areas
-from bench.reporting.study import Entry, Ruler, Task, status_of
+from bench.reporting.selection import grouped
+from bench.reporting.study import Entry, ScoreNormalizer, Task, status_of
 from bench.reporting.view import View, raw_name
-from bench.reporting.wording import MISSING, decimals_for, listed, number
 from bench.stats.curves import cost_to_reach
 from bench.store.selection import Run
+from bench.text import MISSING, decimals_for, listed, number
 
 SCORE_COLUMNS = [
     "env", "algo", "seeds", "diverged", "failed", "budget", "measure",
@@ -65,13 +73,15 @@ def heat_map(view: View) -> Iterator[Block]:
     shades, texts = [], []
     for task in tasks:
         means = np.array([task.ranked[a].mean.value if a in task.ranked else np.nan for a in algos])
-        ruler = task.ruler(normalize)
-        shade = task.ruler("minmax") if normalize == "none" else ruler
+        normalizer = task.normalizer(normalize)
+        shade = task.normalizer("minmax") if normalize == "none" else normalizer
         shades.append(shade(means).clip(0, 1) if shade else means * np.nan)
-        decimals = 2 if ruler and normalize != "none" else _decimals(task)
-        texts.append([number(value, decimals) for value in (ruler(means) if ruler else means)])
+        decimals = 2 if normalizer and normalize != "none" else _decimals(task)
+        texts.append(
+            [number(value, decimals) for value in (normalizer(means) if normalizer else means)]
+        )
     caption = f"Mean final {view.score_name} on each task. Darker is better."
-    if not all(task.ruler(normalize) for task in tasks):
+    if not all(task.normalizer(normalize) for task in tasks):
         caption += " Tasks without a reference are unshaded, and show raw scores."
     draw = partial(
         plots.heat_map, algos, [task.label for task in tasks], np.transpose(shades),
@@ -83,8 +93,8 @@ def heat_map(view: View) -> Iterator[Block]:
 def every_score(view: View) -> Iterator[Block]:
     rows, records = [], []
     for task, entry in view.entries:
-        ruler = task.ruler(view.options.normalize) if entry.algo in task.ranked else None
-        normalized = float(ruler(entry.mean.value)) if ruler else math.nan
+        normalizer = task.normalizer(view.options.normalize) if entry.algo in task.ranked else None
+        normalized = float(normalizer(entry.mean.value)) if normalizer else math.nan
         median = float(np.median(entry.finals)) if entry.curves else math.nan
         area = float(areas(entry).mean()) if entry.curves else math.nan
         counts = len(entry.runs), entry.count("diverged"), entry.count("failed")
@@ -114,13 +124,15 @@ def _thresholds(view: View) -> Iterator[Block]:
     threshold = view.options.solved_at
     rows, records = [], []
     for task, entry in view.entries:
-        ruler = task.ruler(view.options.normalize)
-        if threshold is None or ruler is None or entry.algo not in task.ranked:
+        normalizer = task.normalizer(view.options.normalize)
+        if threshold is None or normalizer is None or entry.algo not in task.ranked:
             continue
         if all(len(curve.steps) > 1 for curve in entry.curves):
-            reached = [cost_to_reach(c.steps, ruler(c.scores), threshold) for c in entry.curves]
+            reached = [
+                cost_to_reach(c.steps, normalizer(c.scores), threshold) for c in entry.curves
+            ]
             count, steps = int(np.isfinite(reached).sum()), float(np.median(reached))
-            seconds, machine = _seconds_to_reach(view, entry, ruler, threshold)
+            seconds, machine = _seconds_to_reach(view, entry, normalizer, threshold)
             records.append((task.label, entry.algo, len(reached), count, steps, seconds, machine))
             rows.append([
                 Cell(task.label), view.algo_cell(entry.algo),
@@ -141,12 +153,12 @@ def _thresholds(view: View) -> Iterator[Block]:
 
 
 def _seconds_to_reach(
-    view: View, entry: Entry, ruler: Ruler, threshold: float
+    view: View, entry: Entry, normalizer: ScoreNormalizer, threshold: float
 ) -> tuple[float, str]:
     """Over the seeds of one machine: the report's most used one that has any."""
     for machine in view.machines:
         if runs := entry.timed_on(machine):
-            costs = [cost_to_reach(c.seconds, ruler(c.scores), threshold) for c in runs]
+            costs = [cost_to_reach(c.seconds, normalizer(c.scores), threshold) for c in runs]
             return float(np.median(costs)), machine
     return math.nan, ""
 

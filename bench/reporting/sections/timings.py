@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from bench.reporting import plots
-from bench.reporting.blocks import Block, Figure, plain_table
+from bench.reporting.render import plots
+from bench.reporting.render.blocks import Block, Figure, plain_table
 from bench.reporting.study import describe_hardware
 from bench.store.timings import Duration, Timing, Timings
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.reporting.blocks import Block, Cell, Table, cell, estimate_cell
+from bench.reporting.render.blocks import Block, Cell, Table, cell, estimate_cell
 from bench.reporting.study import Entry, Task
 from bench.reporting.view import View
-from bench.reporting.wording import decimals_for
 from bench.stats.bootstrap import Floats
 from bench.stats.paired import holm, paired_change
+from bench.text import decimals_for
 
 
 def variants(view: View) -> Iterator[Block]:

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
+from bench.store.csv_record import from_record
 from bench.store.importing.curve import Curve
 from bench.store.importing.table import tidy_name
-from bench.store.portable import from_record
 from bench.store.result import Protocol, Result
 
 log = logging.getLogger("bench")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from bench.counts import parse_count
 from bench.errors import UsageError, unknown
+from bench.store.csv_record import rounded
 from bench.store.files import digest
 from bench.store.folder import DEFAULT_RESULTS, read_folder, write_result
 from bench.store.importing.conversion import Incoming, as_result, restore_exported
 from bench.store.importing.curve import NOUNS, TABLE, Options
 from bench.store.importing.naming import name_curves, settle_budgets, warn_of_hyperparameters
 from bench.store.importing.sources import read_curves
-from bench.store.portable import rounded
 from bench.store.result import Result
 from bench.store.selection import Run
 

@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from bench.errors import UsageError
+from bench.store.csv_record import SUITE_SEPARATOR, from_inert, rounded
 from bench.store.importing import columns
 from bench.store.importing.columns import Format
 from bench.store.importing.curve import TABLE, Curve, Options, unpacked
 from bench.store.importing.numerals import REAL, WHOLE, NumberParser, is_blank, is_number
 from bench.store.importing.sheet import Sheet, folded, read_sheet, refusal, trimmed
-from bench.store.portable import SUITE_SEPARATOR, from_inert, rounded
 from bench.store.result import RETURN, Scale
 
 log = logging.getLogger("bench")

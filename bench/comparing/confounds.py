@@ -1,0 +1,58 @@
+"""What else than the algorithms could explain a difference: settings, tuning, and trying often."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from bench.comparing.result import Difference
+from bench.comparing.scoring import Pairing
+from bench.reporting.sections.methods import tuning_budget
+from bench.reporting.selection import grouped
+from bench.store.result import Result, RunKey, Tuning
+from bench.text import listed
+
+SIMILAR_BUDGETS = 1.5
+"""Tuning budgets within this factor count as equal."""
+
+
+def differences(pairings: Mapping[str, Pairing]) -> list[Difference]:
+    found = []
+    for env, pairing in pairings.items():
+        ours, theirs = (side.runs[0].result.settings for side in (pairing.ours, pairing.theirs))
+        for key in ours.keys() | theirs.keys():
+            if ours.get(key) != theirs.get(key):
+                found.append((env, (key, ours.get(key), theirs.get(key))))
+    rows = []
+    for _, same in sorted(grouped(found, lambda item: repr(item[1])).items()):
+        (key, value, other), envs = same[0][1], [env for env, _ in same]
+        rows.append(Difference(setting=key, value=value, baseline_value=other, envs=envs))
+    return rows
+
+
+def unequal_tuning(pairs: Iterable[tuple[RunKey, RunKey]]) -> Iterator[str]:
+    """Warnings, given the two algorithms' run_keys on each task."""
+    unequal = (pair for pair in pairs if not _are_alike(pair[0].tuning, pair[1].tuning))
+
+    def contrast(pair: tuple[RunKey, RunKey]) -> str:
+        return ", and ".join(f"{each.algo} is {tuning_budget(each.tuning)}" for each in pair)
+
+    for text, same in grouped(unequal, contrast).items():
+        yield f"Unequal tuning on {listed(ours.env for ours, _ in same)}: {text}."
+
+
+def revisions_tried(
+    name: str, envs: Collection[str], seeds: Collection[int], stored: Iterable[Result]
+) -> int:
+    """The most revisions and variants of an algorithm that have scores on one of the tasks."""
+    tried = (
+        result
+        for result in stored
+        if result.algo.partition("[")[0] == name and result.env in envs and result.error is None
+        if any(seed in seeds for seed in result.seeds)
+    )
+    by_task = grouped(tried, lambda result: result.env).values()
+    return max((len({result.revision for result in results}) for results in by_task), default=0)
+
+
+def _are_alike(ours: Tuning | None, theirs: Tuning | None) -> bool:
+    if ours is None or theirs is None or ours.steps is None or theirs.steps is None:
+        return ours == theirs
+    return max(ours.steps, theirs.steps) <= SIMILAR_BUDGETS * min(ours.steps, theirs.steps)

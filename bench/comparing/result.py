@@ -1,0 +1,76 @@
+"""What a comparison comes to. `compare --json` prints these records."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, computed_field
+
+from bench.stats.sequential import Verdict
+from bench.store.result import StoredModel
+
+WEAKEST_FIRST: tuple[Verdict, ...] = ("worse", "undecided", "equivalent", "better")
+
+
+class Effect(StoredModel):
+    """The algorithm's mean normalised score less the baseline's."""
+
+    effect: float
+    low: float
+    """Infinite, and null in JSON, while there are too few seeds for an interval."""
+    high: float
+
+
+class TaskFinding(Effect):
+    env: str
+    score: float
+    """The mean raw score."""
+    baseline_score: float
+    cost_ratio: float | None
+    shipped: bool
+    """Whether any of the baseline's seeds came with Cohort."""
+
+
+class Difference(StoredModel):
+    """A setting in which the two differ. None stands for one that an algorithm does not have."""
+
+    setting: str
+    value: Any
+    baseline_value: Any
+    envs: list[str]
+
+
+class Finding(Effect):
+    """Against one baseline."""
+
+    baseline: str
+    verdict: Verdict
+    seeds: int
+    rounds: int
+    cost_ratio: float | None
+    """The algorithm's training time over the baseline's, where both ran on the same hardware."""
+    tasks: list[TaskFinding]
+    differences: list[Difference]
+    notes: list[str]
+
+
+class Comparison(BaseModel, frozen=True):
+    algo: str
+    margin: float
+    first_seed: int
+    max_seeds: int
+    revisions: int = 0
+    """How many revisions and variants of the algorithm the folder holds on these seeds."""
+    baselines: list[Finding] = []
+    mixed_revisions: list[str] = []
+    """Says where a baseline is of one revision on some tasks, and of another on the rest."""
+    warnings: list[str] = []
+    failures: list[str] = []
+    report: Path | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict | None:
+        """The weakest of the verdicts on the baselines. There is none if a cohort has failed."""
+        if self.failures or not self.baselines:
+            return None
+        return min((finding.verdict for finding in self.baselines), key=WEAKEST_FIRST.index)

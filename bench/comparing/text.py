@@ -1,0 +1,112 @@
+"""A comparison as plain text."""
+
+import json
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from bench.comparing.result import Comparison, Difference, Finding
+from bench.text import counted, listed, number, printable
+
+WIDTH = 100
+PHRASES = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "equivalent": "is equivalent to",
+    "undecided": "is undecided against",
+}
+
+
+def text_of(comparison: Comparison) -> str:
+    """It ends with the verdict, where a terminal leaves it in sight."""
+    parts: list[Iterable[str]] = [
+        [*_wrapped(f"warning: {text}"), ""] for text in comparison.mixed_revisions
+    ]
+    parts += [_details(comparison.algo, finding) for finding in comparison.baselines]
+    return "".join(f"\n{line}" for part in [*parts, _conclusion(comparison)] for line in part)
+
+
+def interval_of(effect: float, low: float, high: float) -> str:
+    ends = f"[{low:+z.3f}, {high:+z.3f}]" if math.isfinite(high - low) else "(no interval)"
+    return f"{effect:+z.3f} {ends}"
+
+
+def _details(algo: str, finding: Finding) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = [
+        ("Mean score", algo, finding.baseline, "normalised difference", "cost")
+    ]
+    for task in finding.tasks:
+        # With the minus sign that every encoding has.
+        scores = (number(each).replace("−", "-") for each in (task.score, task.baseline_score))
+        effect = interval_of(task.effect, task.low, task.high)
+        rows.append((task.env, *scores, effect, _times(task.cost_ratio)))
+    yield from _aligned(rows)
+    yield ""
+    yield from _settings(algo, finding)
+    for note in finding.notes:
+        yield from _wrapped(note)
+    yield ""
+
+
+def _settings(algo: str, finding: Finding) -> Iterator[str]:
+    def where(row: Difference) -> str:
+        return "" if len(row.envs) == len(finding.tasks) else f"on {listed(row.envs)}"
+
+    rows = [("Setting", algo, finding.baseline, "")]
+    alone: dict[str, list[str]] = {}
+    for row in finding.differences:
+        ours, theirs = (_written(value) for value in (row.value, row.baseline_value))
+        if row.value is None or row.baseline_value is None:
+            owner, value = (finding.baseline, theirs) if row.value is None else (algo, ours)
+            alone.setdefault(owner, []).append(f"{row.setting}={value} {where(row)}".strip())
+        else:
+            rows.append((row.setting, ours, theirs, where(row)))
+    if len(rows) > 1:
+        yield from _aligned(rows)
+    for owner, settings in alone.items():
+        yield from _wrapped(f"Only {owner} has: {', '.join(settings)}")
+    if not finding.differences:
+        yield "Their settings are the same."
+
+
+def _conclusion(comparison: Comparison) -> Iterator[str]:
+    for warning in (*comparison.mixed_revisions, *comparison.warnings):
+        yield from _wrapped(f"warning: {warning}")
+    if comparison.revisions > 1:
+        yield from _wrapped(
+            f"warning: {comparison.revisions} revisions or variants of {comparison.algo} have been "
+            "tried on these seeds, and the best of several is partly lucky. Confirm with --fresh."
+        )
+    elif comparison.revisions:
+        yield f"This is the first revision of {comparison.algo} tried on these seeds."
+    for finding in comparison.baselines:
+        yield f"{comparison.algo} {PHRASES[finding.verdict]} {finding.baseline}."
+        yield (
+            f"  Difference in mean normalised score, with its 95% interval: "
+            f"{interval_of(finding.effect, finding.low, finding.high)}"
+        )
+        yield (
+            f"  {counted(finding.seeds, 'seed')} from {comparison.first_seed} on "
+            f"{counted(len(finding.tasks), 'task')}, {counted(finding.rounds, 'round')}, "
+            f"margin {comparison.margin:g}, training time {_times(finding.cost_ratio)}"
+        )
+    for failure in comparison.failures:
+        yield from _wrapped(f"FAILED: {failure}")
+    yield f"Verdict: {comparison.verdict or 'none, since a cohort failed'}"
+
+
+def _times(ratio: float | None) -> str:
+    return "unknown" if ratio is None else f"{number(ratio)}×"
+
+
+def _written(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return (printable("  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

@@ -1,0 +1,86 @@
+"""What a worker and its parent say to each other."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from bench.planning.job import Job
+from bench.registry.fingerprint import Sources
+from bench.store.result import Result
+
+STOP = "stop"
+"""To a worker: save the trial, and put it down."""
+
+
+class Setup(NamedTuple):
+    """The code that a plan was made from, and where imports look."""
+
+    sources: Sources
+    import_path: list[str]
+
+
+class Assignment(NamedTuple):
+    job: Job
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = 0.0
+    card: int = 0
+    """Which CUDA card to use, for a job that uses one."""
+
+
+class Call(NamedTuple):
+    """A short piece of work before training: a function of `bench.records.short_runs`."""
+
+    function: str
+    argument: Any
+
+
+class Returned(NamedTuple):
+    value: Any
+
+
+class Started(NamedTuple):
+    """The worker's imports are done, and the job's time begins."""
+
+
+class Compiling(NamedTuple):
+    """A call's time does not count until it says `Started` again."""
+
+
+class Progress(NamedTuple):
+    steps: int
+    curves: dict[int, dict[str, list[float]]] | None = None
+    """After an evaluation: by step, each figure so far, with a value for each seed."""
+    share: float = 0.0
+    """Of the job's estimated time, training and evaluation together."""
+
+
+class RandomScore(NamedTuple):
+    """How far the measurement of the random policy has come. The score is known at its end."""
+
+    share: float
+    score: float | None = None
+
+
+class Notice(NamedTuple):
+    """Something that the user should know, though the job goes on."""
+
+    text: str
+
+
+class Finished(NamedTuple):
+    result: Result
+    policies: bytes
+
+
+class Failed(NamedTuple):
+    error: str
+    """One line, without paths, for the result file."""
+    details: str = ""
+    is_timeout: bool = False
+
+
+class Stopped(NamedTuple):
+    """The job was put down unfinished, and can be taken up again."""
+
+
+Ending: TypeAlias = Finished | Failed | Stopped | Returned
+Event: TypeAlias = Started | Compiling | Progress | RandomScore | Notice | Ending

@@ -1,0 +1,275 @@
+"""Does one job in this process: builds its trial, and turns the end of it into a result."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from typing import Any
+
+import torch
+
+from algos.parts.layers import MLP
+from algos.parts.optimizer import Adam
+from algos.parts.streams import Streams
+from bench.errors import one_line
+from bench.execution.messages import (
+    Assignment,
+    Event,
+    Finished,
+    Notice,
+    Progress,
+    RandomScore,
+    Started,
+    Stopped,
+)
+from bench.machine import provenance
+from bench.planning.job import Job
+from bench.planning.resources import takes_steps
+from bench.playback.policy import policy_bytes
+from bench.records.inputs import Code, input_log, present_digest
+from bench.registry.algorithms import find_algorithm
+from bench.registry.tasks import find_task
+from bench.store.records import VARIABLE, Record, changed_inputs, describe_input
+from bench.store.result import Curves, Details, Result, Scale
+from bench.training.checkpoint import Checkpoint, DamagedCheckpointError
+from bench.training.evaluation import random_score
+from bench.training.external_trainer import trial_class
+from bench.training.global_rng import seed_generators
+from bench.training.loop import Trial
+
+REPORT_SECONDS = 0.25
+
+
+class _StopRequested(BaseException):
+    """It is no `Exception`, so that it passes through an outside trainer's loop."""
+
+
+class InputChangedError(Exception):
+    pass
+
+
+def train(
+    assignment: Assignment, tell: Callable[[Event], None], stop: threading.Event
+) -> Finished | Stopped:
+    """Do a job, from its checkpoint if it has one. When `stop` is set, save it and put it down."""
+    job = assignment.job
+    prepare_process()
+    if job.run_key.device == "cuda":
+        torch.cuda.set_device(assignment.card)
+    tell(Started())
+    with input_log().watching(job.task_code, job.algorithm_code), suppress(_StopRequested):
+        return _Attempt(assignment, tell, stop).finish()
+    return Stopped()
+
+
+class _Attempt:
+    """One process's work on a job, and what it tells its parent on the way."""
+
+    def __init__(
+        self, assignment: Assignment, tell: Callable[[Event], None], stop: threading.Event
+    ) -> None:
+        self._job, self._tell, self._stop = assignment.job, tell, stop
+        path, seconds = assignment.checkpoint, assignment.checkpoint_seconds
+        self._checkpoint = None if path is None else Checkpoint(path, seconds)
+        self._reported, self._evaluations = 0.0, 0
+
+    def finish(self) -> Finished:
+        scale = measured_scale(self._job, self._report_random_score)
+        self._tell(RandomScore(1.0, scale.random))
+        self._trial = trial = self._resumed()
+        with closing(trial):
+            trial.evaluator.watch = self._after_evaluation_step
+            try:
+                trial.finish(self._after_step)
+            except _StopRequested:
+                self._save()
+                raise
+            self._report()
+            result = result_of(self._job, trial, scale)
+            return Finished(result.model_copy(update=self._records()), policy_bytes(trial))
+
+    def _resumed(self) -> Trial:
+        trial, checkpoint = build_trial(self._job), self._checkpoint
+        if checkpoint is None:
+            return trial
+        try:
+            checkpoint.restore(trial)
+            changed = self._changed_since(checkpoint)
+            files = [describe_input(name) for name in changed if not name.startswith(VARIABLE)]
+            problem = files and f"{files[0]} has changed since its checkpoint, so it starts again"
+        except DamagedCheckpointError as error:
+            problem = str(error)
+        if problem:
+            self._tell(Notice(f"warning: {problem}"))
+            trial.close()
+            checkpoint.inputs = {}
+            return build_trial(self._job)
+        if trial.steps:
+            self._tell(Notice(f"resumed from step {trial.steps:,}"))
+        for name in changed:
+            what = describe_input(name)
+            trial.remarks.append(f"Resumed at step {trial.steps:,}, after {what} had changed.")
+        return trial
+
+    def _changed_since(self, checkpoint: Checkpoint) -> list[str]:
+        changed = []
+        for role, code in self._codes.items():
+            then = checkpoint.inputs.get(role, {})
+            now = {name: digest for name in then if (digest := present_digest(name, code))}
+            changed += changed_inputs(then, now)
+            checkpoint.inputs[role] = now
+        return changed
+
+    @property
+    def _codes(self) -> dict[str, Code]:
+        return {"task": self._job.task_code, "algorithm": self._job.algorithm_code}
+
+    def _inputs(self, role: str, expected: Collection[str] = ()) -> dict[str, str]:
+        """All that it has read, before an interruption too."""
+        earlier = self._checkpoint.inputs.get(role, {}) if self._checkpoint else {}
+        return earlier | input_log().inputs(
+            role, self._codes[role], self._job.known_files, expected
+        )
+
+    def _records(self) -> dict[str, Record]:
+        """The run_key's, with the inputs that were first read in training."""
+        records = {}
+        for role, field in (("task", "task_record"), ("algorithm", "algo_record")):
+            if (record := getattr(self._job.run_key, field)) is not None:
+                inputs = self._inputs(role, record.inputs)
+                for name in changed_inputs(record.inputs, inputs):
+                    raise InputChangedError(f"{describe_input(name)} changed after the run began")
+                records[field] = record.model_copy(update={"inputs": record.inputs | inputs})
+        return records
+
+    def _after_step(self, *_: object) -> None:
+        if self._is_report_due or len(self._trial.scores) > self._evaluations:
+            self._report()
+        if self._stop.is_set():
+            raise _StopRequested
+        if self._checkpoint and self._checkpoint.is_due:
+            self._save()
+
+    def _after_evaluation_step(self, length: int) -> None:
+        if self._is_report_due:
+            self._report(length)
+            if self._stop.is_set() and length > 1:
+                raise _StopRequested
+
+    def _report_random_score(self, share: float) -> None:
+        if self._is_report_due:
+            self._tell(RandomScore(min(share, 1.0)))
+            self._reported = time.monotonic()
+            if self._stop.is_set() and share > 0:
+                raise _StopRequested
+
+    @property
+    def _is_report_due(self) -> bool:
+        return time.monotonic() > self._reported + REPORT_SECONDS
+
+    def _report(self, episode_length: int = 0) -> None:
+        trial, needs, protocol = self._trial, self._job.needs, self._job.run_key.protocol
+        evaluated = len(trial.scores) + episode_length / protocol.max_episode_steps
+        evaluation = needs.evaluation_seconds / needs.seconds
+        share = evaluation * evaluated / len(trial.grid)
+        share += (1 - evaluation) * trial.steps / protocol.steps
+        is_new = len(trial.scores) > self._evaluations
+        so_far = zip(trial.grid, trial.scores, trial.points, strict=False) if is_new else ()
+        curves = {at: {"score": row, **point} for at, row, point in so_far}
+        self._tell(Progress(trial.steps, curves or None, share))
+        self._reported, self._evaluations = time.monotonic(), len(trial.scores)
+
+    def _save(self) -> None:
+        if self._checkpoint is None or not self._trial.can_resume:
+            return
+        self._checkpoint.inputs = {role: self._inputs(role) for role in self._codes}
+        try:
+            self._checkpoint.save(self._trial)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter.
+            self._tell(Notice(f"warning: its checkpoint could not be saved ({one_line(error)})"))
+
+
+def prepare_process() -> None:
+    """Make this process compute alike every time, and compile before any clock runs."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
+    rng = Streams([0])
+    network = MLP(1, [1], 1, rng)
+    Adam(network.parameters(), lr=1.0).minimize(network(rng.normal((1, 1, 1))))
+
+
+def build_trial(job: Job) -> Trial:
+    run_key, protocol = job.run_key, job.run_key.protocol
+    algorithm = find_algorithm(job.algorithm)
+    task = find_task(job.task, run_key.env).task
+    # Code that draws from the global generators must not depend on what ran here before.
+    seed_generators(run_key.seeds[0])
+    trial = trial_class(algorithm.agent)(
+        algorithm.agent, algorithm.configure(run_key.settings), task, run_key.seeds,
+        protocol.steps, protocol.evaluations, protocol.eval_episodes, run_key.device,
+    )  # fmt: skip
+    trial.takes_steps = takes_steps(algorithm.agent, protocol)
+    return trial
+
+
+def result_of(job: Job, trial: Trial, scale: Scale) -> Result:
+    """The result of a finished trial."""
+    seeds, nothing = trial.seeds, [math.nan] * len(trial.seeds)
+    scores, tiles = _curves(trial.scores), trial.evaluator.env.env.tiles
+    names = dict.fromkeys(name for point in trial.points for name in point)
+    return Result(
+        **dict(job.run_key),
+        scale=scale,
+        steps=trial.grid,
+        seconds=[round(seconds, 4) for seconds in trial.seconds],
+        scores=scores,
+        metrics={
+            name: _curves([point.get(name, nothing) for point in trial.points], _digits(name))
+            for name in names
+        },
+        details=(details := _details(trial)),
+        tiles=["".join(row) for row in tiles] if details and tiles is not None else [],
+        phases={phase: round(seconds, 4) for phase, seconds in trial.clock.seconds.items()},
+        diverged={
+            seed: trial.grid[curve.index(None)]
+            for seed, curve in zip(seeds, scores, strict=True)
+            if None in curve
+        },
+        notes=[*trial.notes, *trial.remarks],
+        provenance=provenance(job.run_key.device),
+    )
+
+
+def _details(trial: Trial) -> list[Details]:
+    figures, paths = trial.figures(), trial.evaluator.paths
+    details = [
+        Details(
+            figures={k: round(v[row], 6) for k, v in figures.items() if math.isfinite(v[row])},
+            visits=trial.visits.by_cell(row) if trial.visits else [],
+            paths=paths[row] if paths else [],
+        )
+        for row in range(len(trial.seeds))
+    ]
+    return details if any(each != Details() for each in details) else []
+
+
+def _digits(metric: str) -> int:
+    """An agent's figures are only looked at, and make up most of a file."""
+    return 6 if metric.startswith("train_return") else 4
+
+
+def _curves(points: list[list[float]], digits: int = 17) -> Curves:
+    def stored(value: float) -> Any:
+        return float(f"{value:.{digits}g}") if math.isfinite(value) else None
+
+    return [[stored(value) for value in curve] for curve in zip(*points, strict=True)]
+
+
+def measured_scale(job: Job, report: Callable[[float], None] = lambda share: None) -> Scale:
+    """The job's scale, with what it does not know yet."""
+    if job.scale is not None and job.scale.random is not None:
+        return job.scale
+    task = find_task(job.task, job.run_key.env).task
+    reference, source = task.reference() or (None, None)
+    return Scale(random=random_score(task, report), reference=reference, source=source)

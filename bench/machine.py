@@ -1,0 +1,96 @@
+"""What this machine really allows, inside a container or a batch job too."""
+
+import os
+import platform
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import bench
+from bench.registry.fingerprint import HOME
+
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [int(q) / int(period) for q, period in _limits("cpu.max") if q.isdigit()]
+    old_style = zip(_limits("cpu.cfs_quota_us"), _limits("cpu.cfs_period_us"), strict=False)
+    quotas += [int(q) / int(period) for (q,), (period,) in old_style if q.isdigit()]
+    return max(int(min([cores or 1, *quotas])), 1)
+
+
+def total_memory() -> int:
+    limits = [*_limits("memory.max"), *_limits("memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().total, *(int(n) for (n,) in limits if n.isdigit())])
+
+
+def free_memory() -> int:
+    return min(psutil.virtual_memory().available, total_memory())
+
+
+def _limits(name: str) -> Iterator[list[str]]:
+    """The words in a control file of this process's Linux cgroups, and of those above them."""
+    with suppress(OSError):
+        for line in OWN_CGROUPS.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError):
+                    yield (CGROUPS / controllers / folder / name).read_text().split()
+
+
+LIBRARIES = (
+    "torch", "numpy", "numba", "gymnasium",
+    "ale-py", "minatar", "minigrid", "mujoco", "stable-baselines3",
+)  # fmt: skip
+
+
+@cache
+def provenance(device: str = "cpu") -> dict[str, Any]:
+    return {"versions": versions(), "hardware": hardware(device), "commit": commit()}
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "cohort-rl": bench.__version__}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+def hardware(device: str = "cpu") -> dict[str, str]:
+    found = {"system": f"{platform.system()} {platform.machine()}", "cpu": _processor()}
+    if device == "cuda":
+        import torch
+
+        found["gpu"] = torch.cuda.get_device_name()
+    return found
+
+
+def commit() -> str | None:
+    """Cohort's commit, with `-dirty` after an edit, if it runs from a checkout."""
+    if not (HOME / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.check_output(
+            command, cwd=HOME, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,1 @@
+"""Turns a request into jobs, and refuses what cannot work before any training."""

@@ -1,0 +1,73 @@
+"""Tries a task out, so that what cannot work is refused before any training."""
+
+import logging
+from contextlib import closing
+
+from gymnasium.utils.env_checker import data_equivalence
+
+from algos.agent import Spec
+from bench.errors import UsageError, one_line
+from bench.registry.loading import place
+from bench.registry.tasks import FoundTask
+from bench.training.torch_env import spec_of
+from envs.adapter import GymnasiumBatch
+from envs.adapter.pace import Pace, measure_pace
+from envs.adapter.sharing import later_instances
+from envs.adapter.validate import validate
+from envs.batch import BatchEnv, EnvError
+from envs.compiled import CompiledEnv
+from envs.task import Task
+
+_IN_BOTH = "A wrapper that changes them belongs in both `wrappers` and `eval_wrappers`"
+
+
+def probe(found: FoundTask) -> tuple[Spec, int]:
+    """A task's spaces and its step cap, from a few copies. What is only doubtful is logged."""
+    task = found.task
+    try:
+        with closing(task.train(1)) as training, closing(_scored(task, training)) as scored:
+            spec = spec_of(training, has_demonstrations=task.demonstrations is not None)
+            _require_same_spaces(training, scored)
+            if task.demonstrations is not None:
+                task.demonstrations(1).close()
+            for doubt in _doubts(found, training, scored):
+                logging.getLogger(__name__).warning(f"{task.name}: {doubt}.")
+            return spec, scored.max_episode_steps
+    except (Exception, SystemExit) as error:
+        cause = error if isinstance(error, EnvError) else one_line(error) + place(error)
+        raise UsageError(f"{task.name} cannot be used: {cause}") from error
+
+
+def pace_of(found: FoundTask) -> Pace | None:
+    """None for a compiled task, whose steps cost next to nothing."""
+    try:
+        with closing(found.task.evaluate(1)) as env:
+            return None if isinstance(env, CompiledEnv) else measure_pace(env)
+    except Exception:  # Taking the task's record goes as far, and reports the fault.
+        return None
+
+
+def _scored(task: Task, training: BatchEnv) -> BatchEnv:
+    with later_instances(training):
+        return task.evaluate(1)
+
+
+def _require_same_spaces(training: BatchEnv, scored: BatchEnv) -> None:
+    for role in ("observation", "action"):
+        one, other = (getattr(env, f"{role}_space") for env in (training, scored))
+        if one != other:
+            difference = f"its {role}s are {one} in training, but {other} in evaluation"
+            raise EnvError(f"{' '.join(difference.split())}. {_IN_BOTH}")
+
+
+def _doubts(found: FoundTask, training: BatchEnv, scored: BatchEnv) -> list[str]:
+    if not isinstance(scored, GymnasiumBatch):
+        scored.reset([0])
+        return []
+    doubts = list(validate(scored, scored=True))
+    if isinstance(training, GymnasiumBatch) and found.spec.wrappers != found.spec.eval_wrappers:
+        doubts += validate(training, scored=False)
+        starts = training.reset([0]), scored.reset([0])
+        if not doubts and not data_equivalence(*starts):
+            doubts.append(f"training and evaluation see different observations. {_IN_BOTH}")
+    return list(dict.fromkeys(doubts))

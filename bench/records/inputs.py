@@ -1,0 +1,243 @@
+"""The files and environment variables that an environment or an agent really reads.
+
+A record's short run misses a change that shows only late, such as a goal's reward in a data file.
+"""
+
+import hashlib
+import os
+import re
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from types import FrameType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from bench.registry.fingerprint import HOME, fingerprint_of, is_installed, is_users
+from bench.store.files import digest
+from bench.store.records import VARIABLE
+
+MISSING, VARYING = "missing", "varying"
+IN_WORKING_FOLDER, ELSEWHERE = "./", " in folder "
+NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.(pyc|nbi|nbc)(\.|$)")
+CONFIGURATION = re.compile(rf"^/(etc|usr)/|^{re.escape(os.path.expanduser('~'))}/\.")  # noqa: PTH111
+"""Libraries read these for themselves. They count only if the user's code asked for them."""
+IGNORED_VARIABLES = re.compile(
+    r"^(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|PYTEST)_|^(\w*PATH|USER|HOSTNAME|DISPLAY)$"
+    r"|(^|_)(API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)($|_)"
+)
+"""Those that say where a process runs, and credentials, of which not even a digest is stored."""
+
+Owner: TypeAlias = Path | tuple[str, str]
+"""A module, for what is read as it is imported. Otherwise a role, and what it is found by."""
+_Kind: TypeAlias = Literal["library", "harness", "environment", "algorithm", "user"]
+
+
+class Code(NamedTuple):
+    """A task's or an algorithm's source."""
+
+    reference: str = ""
+    files: Sequence[Path] = ()
+    """Its own file first, and then the user's files that it imports."""
+
+    @property
+    def folder(self) -> Path:
+        """Inputs are named from here, so that a project can be moved."""
+        return next((path.parent for path in self.files if is_users(path)), Path.cwd())
+
+
+def present_digest(name: str, code: Code) -> str | None:
+    """What an input holds now. None for a variable that names a place, or a file elsewhere."""
+    if ELSEWHERE in name:
+        return None
+    if name.startswith(VARIABLE):
+        return _variable_digest(os.environ.get(name.removeprefix(VARIABLE)))
+    folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else code.folder
+    return _file_digest(folder / os.path.expanduser(name))  # noqa: PTH111
+
+
+class InputLog:
+    """What has been read in this process. Code caches what it reads, so nothing is forgotten."""
+
+    def __init__(self) -> None:
+        self._reads: dict[Owner, dict[str, str]] = defaultdict(dict)
+        self._written: set[str] = set()
+        self._references: dict[str, str] | None = None
+        self._began, self._is_busy = time.time_ns(), False
+        sys.addaudithook(self._audit)
+        lookup = type(os.environ).__getitem__
+
+        def watched_lookup(environ: Any, name: Any) -> Any:  # No audit event tells of these.
+            if self._references is not None and not self._is_busy and isinstance(name, str):
+                self._guarded(self._note_variable, name)
+            return lookup(environ, name)
+
+        type(os.environ).__getitem__ = watched_lookup  # type: ignore[method-assign]
+
+    @contextmanager
+    def watching(self, task: Code, algorithm: Code | None = None) -> Iterator[None]:
+        self._references = {"task": task.reference}
+        self._references |= {"algorithm": algorithm.reference} if algorithm else {}
+        try:
+            yield
+        finally:
+            self._references = None
+
+    def inputs(
+        self, role: str, code: Code, known: Sequence[Path], expected: Collection[str] = ()
+    ) -> dict[str, str]:
+        """A digest of each input by name, without the `known` modules and without outputs.
+
+        A file that was modified while this process ran is an output, unless it is `expected`.
+        """
+        owners: list[Owner] = [(role, code.reference), *code.files]
+        found = {}
+        for owner in owners:  # Grows as modules are found.
+            for source, contents in self._reads[owner].items():
+                path = Path(source).resolve()
+                if path.suffix == ".py" and path not in (*owners, *known):
+                    owners.append(path)
+                if source.startswith(VARIABLE):
+                    found[source] = contents
+                elif path not in known and str(path) not in self._written:
+                    name = _portable_name(source, code.folder)
+                    if name in expected or not self._was_modified(path, contents):
+                        found[name] = contents
+        return dict(sorted(found.items()))
+
+    def _was_modified(self, path: Path, contents: str) -> bool:
+        return path.stat().st_ctime_ns > self._began if path.exists() else contents != MISSING
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self._references is None or self._is_busy:
+            return
+        if event == "open" and isinstance(arguments[0], str | bytes | os.PathLike):
+            self._guarded(self._note_file, os.fsdecode(arguments[0]), arguments[2])
+        elif event == "exec" and _kind(getattr(arguments[0], "co_filename", "<string>")) == "user":
+            self._guarded(self._note_module, arguments[0].co_filename)
+
+    def _guarded(self, note: Any, *arguments: Any) -> None:
+        self._is_busy = True  # Taking a digest opens the file again.
+        try:
+            with suppress(OSError, ValueError):  # The caller is about to get the same error.
+                note(*arguments)
+        finally:
+            self._is_busy = False
+
+    def _note_variable(self, name: str) -> None:
+        caller = next(f for f in _callers() if not f.f_code.co_filename.startswith("<frozen"))
+        is_own = _kind(caller.f_code.co_filename) not in ("library", "harness")
+        contents = _variable_digest(os.environ.get(name))
+        if is_own and contents is not None and not IGNORED_VARIABLES.search(name):
+            self._note(VARIABLE + name, contents, self._owners())
+
+    def _note_file(self, given: str, flags: int) -> None:
+        path = Path(given).resolve()
+        if NOT_DATA.search(path.as_posix()) or is_installed(path):
+            return
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            self._written.add(str(path))
+        elif not path.is_dir() and _is_read_as_data(path):
+            source = given if Path(given).is_absolute() else IN_WORKING_FOLDER + given
+            self._note(source, _file_digest(path), self._owners())
+
+    def _note_module(self, file: str) -> None:
+        # A second import raises no event, so the module counts for its importer's whole file.
+        importers = [Path(f.f_code.co_filename).resolve() for f in _own_frames()]
+        if importers and Path(file).is_file():
+            path = Path(file).resolve()
+            self._note(str(path), _file_digest(path), [*self._owners(), *importers])
+
+    def _owners(self) -> list[Owner]:
+        importing = [f for f in _own_frames() if f.f_code.co_name == "<module>"]
+        if importing:
+            return [Path(frame.f_code.co_filename).resolve() for frame in importing]
+        references = self._references or {}
+        in_task = any(_kind(f.f_code.co_filename) == "environment" for f in _callers())
+        role = "task" if in_task or "algorithm" not in references else "algorithm"
+        return [(role, references[role])]
+
+    def _note(self, source: str, contents: str, owners: Sequence[Owner]) -> None:
+        for owner in owners:
+            if self._reads[owner].setdefault(source, contents) != contents:
+                self._reads[owner][source] = VARYING
+
+
+@cache
+def input_log() -> InputLog:
+    """The one log of this process. Its hooks cannot be removed, so only a worker asks for it."""
+    return InputLog()
+
+
+def _callers() -> Iterator[FrameType]:
+    """From the innermost, without the worker's bootstrap."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_back is not None:
+        if frame.f_code.co_filename != __file__:
+            yield frame
+        frame = frame.f_back
+
+
+def _own_frames() -> list[FrameType]:
+    return [f for f in _callers() if _kind(f.f_code.co_filename) not in ("library", "harness")]
+
+
+def _is_read_as_data(path: Path) -> bool:
+    """Not by the harness, not as source code, and not by a library for itself."""
+    for frame in _callers():
+        file, kind = frame.f_code.co_filename, _kind(frame.f_code.co_filename)
+        if kind == "user":
+            return True
+        if kind != "library":
+            is_plain = path.suffix != ".py" and not CONFIGURATION.search(path.as_posix())
+            return kind != "harness" and is_plain
+        reads_source = "importlib" in file or Path(file).stem in ("linecache", "inspect")
+        if frame.f_code.co_name == "<module>" or (reads_source and path.suffix == ".py"):
+            return False
+    return False
+
+
+@cache
+def _kind(file: str) -> _Kind:
+    if file.startswith(("<frozen", "<string>")):
+        return "library"
+    path = Path(file).resolve()
+    packages: dict[str, _Kind] = {"bench": "harness", "envs": "environment", "algos": "algorithm"}
+    ours = (kind for package, kind in packages.items() if path.is_relative_to(HOME / package))
+    return next(ours, "user" if is_users(path) else "library")
+
+
+def _portable_name(source: str, folder: Path) -> str:
+    if source.startswith(IN_WORKING_FOLDER):
+        return IN_WORKING_FOLDER + Path(source).as_posix()
+    path, home = Path(source), Path.home()
+    # A way from one to the other through the top folders would spell out a user's name.
+    if any(map(path.is_relative_to, [folder, *folder.parents[:-2]])):
+        return Path(os.path.relpath(path, folder)).as_posix()
+    if path.is_relative_to(home):
+        return f"~/{path.relative_to(home).as_posix()}"
+    return f"{path.name}{ELSEWHERE}{digest(str(path.parent))}"
+
+
+def _variable_digest(value: str | None) -> str | None:
+    if value is None:
+        return MISSING
+    return None if Path(value).is_absolute() else digest(value)
+
+
+def _file_digest(path: Path) -> str:
+    if not path.is_file():
+        return MISSING
+    status = path.stat()
+    return _contents_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=100_000)
+def _contents_digest(path: Path, *version: int) -> str:
+    if path.suffix == ".py":
+        return fingerprint_of(path.read_text("utf-8-sig", "replace"))
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]

@@ -1,0 +1,203 @@
+"""Takes the records of a job's task and algorithm, in a worker.
+
+Shipped results are checked against these, so the runs that are defined here must stay as they are.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from algos.agent import AgentConfig, Metrics, Step
+from bench.errors import UsageError
+from bench.execution.run_job import prepare_process
+from bench.planning.job import Job
+from bench.planning.task_check import probe
+from bench.records.inputs import input_log
+from bench.registry.algorithms import Algorithm, find_algorithm
+from bench.registry.tasks import find_task
+from bench.store.records import AlgorithmRecord, TaskRecord, agree
+from bench.suites.model import TaskSpec
+from bench.training.external_trainer import trial_class
+from bench.training.global_rng import seed_generators
+from envs.batch import BatchEnv
+from envs.compiled import CompiledEnv
+from envs.space_codecs import ActionCodec
+from envs.task import Reference, Task
+from envs.trajectory import EARLY, Summary, summarize_trajectory
+
+COMPILED_COPIES, COMPILED_STEPS = 32, 256
+FEWEST_STEPS, MOST_STEPS, BUDGET_SHARE = 200, 1000, 0.01
+"""Of the one copy of any other environment."""
+LAST_BITS = 1 - 2e-7
+
+SEED = 1000
+SHORT_SCHEDULE = {
+    "num_envs": 4,
+    "rollout_steps": 8,
+    "minibatches": 2,
+    "epochs": 3,
+    "horizon": 8,
+    "cg_iterations": 3,
+    "batch_size": 16,
+    "buffer_size": 100,
+    "learning_starts": 48,
+    "train_every": 8,
+    "updates_per_train": 1,
+    "target_every": 24,
+    "lr": 0.01,
+}
+"""In place of a row's own, so that within `RUN_STEPS` it updates, clips and wraps its buffer."""
+RUN_STEPS, LONG_RUN_STEPS = 128, 4096
+"""The longer run is for an algorithm that has not updated in the shorter."""
+EPISODE_STEPS, EVAL_EPISODES, KEPT_UPDATES = 12, 2, 4
+SEARCH_DEPTH = 4
+
+
+def try_task(spec: TaskSpec) -> None:
+    """Load and check a task, only to see whether that ever returns."""
+    with suppress(Exception, SystemExit):  # The plan tries it too, and says what is wrong.
+        probe(find_task(spec))
+
+
+def record_task(job: Job) -> tuple[TaskRecord, Reference | None]:
+    with input_log().watching(job.task_code):
+        task = find_task(job.task, job.run_key.env).task
+        steps = int(np.clip(BUDGET_SHARE * job.run_key.protocol.steps, FEWEST_STEPS, MOST_STEPS))
+        record = TaskRecord(values=task_summary(task, steps))
+        reference = task.reference()
+    inputs = input_log().inputs("task", job.task_code, job.known_files)
+    return record.model_copy(update={"inputs": inputs}), reference
+
+
+def record_algorithm(job: Job) -> AlgorithmRecord:
+    """It has no values if the run fails, or if a second one differs."""
+    prepare_process()
+    task_record, values = job.run_key.task_record, None
+    with input_log().watching(job.task_code, job.algorithm_code), suppress(Exception, SystemExit):
+        first = AlgorithmRecord(values=algorithm_summary(job))
+        is_seeded = task_record is not None and task_record.values is not None
+        if is_seeded and (
+            job.is_stock or agree(first, AlgorithmRecord(values=algorithm_summary(job)))
+        ):
+            values = first.values
+    inputs = input_log().inputs("algorithm", job.algorithm_code, job.known_files)
+    return AlgorithmRecord(values=values, inputs=inputs)
+
+
+def task_summary(task: Task, steps: int) -> Summary | None:
+    """None if the same seed and actions give different episodes."""
+    with closing(task.evaluate(1)) as env:
+        has_reals = bool(ActionCodec(env.action_space).bounded) and not isinstance(env, CompiledEnv)
+
+    def play(make: Callable[[int], BatchEnv], action_scale: float = 1.0) -> TaskRecord:
+        with closing(make(1)) as env:
+            if not isinstance(env, CompiledEnv):
+                return TaskRecord(values=summarize_trajectory(env, steps, action_scale))
+        return TaskRecord(values=summarize_trajectory(make(COMPILED_COPIES), COMPILED_STEPS))
+
+    scored, training = play(task.evaluate), play(task.train)
+    summary, is_same = dict(scored.values or {}), agree(scored, training)
+    if not is_same:
+        if not (agree(scored, play(task.evaluate)) and agree(training, play(task.train))):
+            return None
+        summary |= {f"{name} in training": value for name, value in (training.values or {}).items()}
+    if has_reals and not agree(scored, play(task.evaluate, LAST_BITS)):
+        # It is chaotic, so another processor's rounding would change its later steps too.
+        summary = {k: v for k, v in summary.items() if k.startswith((EARLY, "spaces"))}
+    return summary | {"training": "as evaluation" if is_same else "different"}
+
+
+def algorithm_summary(job: Job) -> Summary:
+    algorithm = find_algorithm(job.algorithm)
+    task = find_task(job.task, job.run_key.env).task
+    config = _short_config(algorithm, job.run_key.settings)
+    shortest = max(RUN_STEPS, 8 * config.num_envs)
+    summary, has_updated = _train(algorithm, config, task, shortest)
+    longer = min(LONG_RUN_STEPS, job.run_key.protocol.steps // 10)
+    if algorithm.agent.learns and not has_updated and longer > shortest:
+        summary, _ = _train(algorithm, config, task, longer)
+    return summary
+
+
+def _short_config(algorithm: Algorithm, settings: dict[str, Any]) -> AgentConfig:
+    short: dict[str, Any] = {}
+    for key, value in SHORT_SCHEDULE.items():
+        with suppress(UsageError):  # It may have no such hyperparameter, or give it another type.
+            short |= algorithm.checked({key: value})
+    try:
+        return algorithm.configure(settings | short)
+    except UsageError:
+        return algorithm.configure(settings)
+
+
+def _train(
+    algorithm: Algorithm, config: AgentConfig, task: Task, steps: int
+) -> tuple[Summary, bool]:
+    def short(make: Callable[[int], BatchEnv]) -> Callable[[int], BatchEnv]:
+        def make_short(copies: int) -> BatchEnv:
+            env = make(copies)
+            env.shorten_episodes(EPISODE_STEPS)
+            return env
+
+        return make_short
+
+    def watch(step: Step, metrics: Metrics | None) -> None:
+        actions.append(step.action.double().square().sum().item())
+        for name, value in (metrics or {}).items():
+            curves.setdefault(f"metric {name}", []).append(value.item())
+
+    actions: list[float] = []
+    curves: dict[str, list[float]] = {}
+    scored_by_return = Task(
+        task.name, short(task.train), short(task.evaluate),
+        self_play=task.self_play, demonstrations=task.demonstrations,
+    )  # fmt: skip
+    seed_generators(SEED)
+    kind = algorithm.agent
+    trial = trial_class(kind)(kind, config, scored_by_return, [SEED], steps, 1, EVAL_EPISODES)
+    with closing(trial):
+        weights = list(dict.fromkeys(_parameters(trial.agent)))
+        before = _flat(weights)
+        trial.finish(watch)
+        change = _flat(weights) - before
+    has_updated = bool(curves) or bool(change.any())
+    lists = {name: _thinned(curve) for name, curve in sorted(curves.items())} | {
+        # Sums, which do not depend on how the weights are named, ordered or laid out.
+        "weights": [change.norm().item(), (change @ before / (before.norm() + 1e-9)).item()],
+        "actions": [float(np.mean(part)) for part in np.array_split(actions or [0] * 4, 4)],
+        "scores": [scores[0] for scores in trial.scores],
+    }
+    return {name: _stored(values) for name, values in lists.items()}, has_updated
+
+
+def _parameters(holder: Any, depth: int = SEARCH_DEPTH) -> Iterator[torch.Tensor]:
+    """The trained tensors that an agent holds, by whatever route."""
+    if isinstance(holder, nn.Module):
+        yield from (weight for weight in holder.parameters() if weight.requires_grad)
+    elif isinstance(holder, torch.Tensor):
+        yield from [holder] if holder.requires_grad and holder.is_leaf else []
+    elif depth and not callable(holder) and type(holder).__name__ != "module":
+        parts = (
+            holder if isinstance(holder, dict | list | tuple) else getattr(holder, "__dict__", {})
+        )
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            yield from _parameters(part, depth - 1)
+
+
+def _flat(weights: list[torch.Tensor]) -> torch.Tensor:
+    return torch.cat([torch.zeros(1), *(weight.detach().flatten() for weight in weights)]).double()
+
+
+def _thinned(curve: list[float]) -> list[float]:
+    rows = np.linspace(0, len(curve) - 1, min(len(curve), KEPT_UPDATES)).round().astype(int)
+    return [curve[row] for row in rows]
+
+
+def _stored(values: list[float]) -> str | list[float]:
+    if not np.isfinite(values).all():
+        return "not finite"
+    return [float(f"{value:.6g}") for value in values]

@@ -1,0 +1,49 @@
+"""Says why stored results are not reused."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bench.planning.job import Job
+from bench.store.cache import ResultCache
+from bench.store.result import RunKey
+from bench.text import listed
+
+
+def retraining_reasons(jobs: Sequence[Job], cache: ResultCache) -> Iterator[str]:
+    """A line for each reason, naming the rows whose earlier seeds are set aside for it."""
+    rows = defaultdict(list)
+    for now in (job.run_key for job in jobs):
+        earlier = [each for each in cache.run_keys(now.env) if _is_rival(each, now)]
+        if earlier and all(each.revision != now.revision for each in earlier):
+            rows[_reason(earlier[0], now)].append(f"{now.algo} on {now.env}")
+    for reason, names in rows.items():
+        yield (
+            f"Training {listed(names, 4)} again, since {reason}. "
+            "The earlier seeds are neither reused nor pooled with the new ones."
+        )
+
+
+def _is_rival(stored: RunKey, now: RunKey) -> bool:
+    terms = ("steps", "evaluations", "eval_episodes", "measure")
+    is_alike = all(getattr(stored.protocol, key) == getattr(now.protocol, key) for key in terms)
+    is_ours = not getattr(stored, "imported", None) and not getattr(stored, "error", None)
+    return stored.algo == now.algo and is_alike and is_ours
+
+
+def _reason(then: RunKey, now: RunKey) -> str:
+    assert now.task_record is not None and now.algo_record is not None
+    if then.task_record is None or then.algo_record is None:
+        return "what is stored is from an earlier release, and has no record of how it behaved"
+    if difference := then.task_record.difference(now.task_record):
+        return f"the task behaves differently: {difference}"
+    if then.protocol != now.protocol:
+        return "the task's code, arguments or step limit have changed"
+    keys = then.settings.keys() | now.settings.keys()
+    if changed := sorted(key for key in keys if then.settings.get(key) != now.settings.get(key)):
+        return f"the hyperparameters differ in {listed(changed)}"
+    if then.code != now.code:
+        is_own = then.algo_code != now.algo_code
+        return f"the code of {'the algorithm' if is_own else 'the task or of Cohort'} has changed"
+    if difference := then.algo_record.difference(now.algo_record):
+        return f"the algorithm behaves differently: {difference}"
+    return "a file or variable that other stored cohorts read has changed"

@@ -1,0 +1,1 @@
+"""Turns a report's blocks into pages, figures and tables."""

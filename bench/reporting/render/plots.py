@@ -1,0 +1,249 @@
+"""The kinds of figure. They know nothing of results: they get labels, numbers and pens."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection, PolyCollection
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
+
+from bench.reporting.render import style
+from bench.reporting.render.style import FAINT, INK, Pen, canvas, few_ticks, fitted, inches
+from bench.stats.bootstrap import Estimate, Floats
+
+ROW = 0.19
+"""The height of an algorithm's row, in inches."""
+CROWDED = 7
+"""With more lines than this, bands are drawn fainter."""
+
+
+class Line(NamedTuple):
+    algo: str
+    x: Floats
+    band: Floats
+    """`[3, points]`: the line, and the ends of its interval."""
+
+
+class Panel(NamedTuple):
+    title: str
+    lines: Sequence[Line]
+    levels: Sequence[float] = ()
+    """Scores to mark with a thin rule."""
+
+
+def lines(
+    panels: Sequence[Panel],
+    pens: Mapping[str, Pen],
+    width: float,
+    x: str,
+    y: str,
+    log: bool = False,
+) -> Figure:
+    """Curves with bands, in a grid of panels. The legend follows the order of `pens`."""
+    drawn = {line.algo for panel in panels for line in panel.lines}
+    # The more lines a panel has, the more room it gets, until the figure would outgrow a page.
+    narrowest = 1.7 if len(panels) > 18 else 3 if len(drawn) > CROWDED and len(panels) < 9 else 2.2
+    columns = style.even_columns(len(panels), width, narrowest)
+    height = min(2.5, 0.6 * width / columns)
+    figure, axes = canvas(
+        width, height, len(panels), columns,
+        top=0.24 if panels[0].title else 0.1,
+        legend={algo: pen.handle() for algo, pen in pens.items() if algo in drawn},
+    )  # fmt: skip
+    for panel, each in zip(panels, axes, strict=True):
+        _draw_lines(each, panel, pens)
+        each.set_title(fitted(panel.title, 0.8 * width / columns))
+        few_ticks(each.xaxis, 4 if columns > 1 else 5)
+        few_ticks(each.yaxis, 4 if columns > 1 else 5)
+        if log:
+            xs = np.concatenate([line.x for line in panel.lines])
+            style.log_x(each, xs.min(), xs.max(), 3 if columns > 1 else 8)
+    style.name_axes(figure, x, y)
+    return figure
+
+
+def _draw_lines(axes: Axes, panel: Panel, pens: Mapping[str, Pen]) -> None:
+    # One collection for all bands and one for all lines: an artist for each would be far slower.
+    curves = [line for line in reversed(panel.lines) if len(line.x) > 1]
+    banded = [line for line in curves if np.isfinite(line.band).all()]
+    bands = PolyCollection(
+        [np.c_[np.r_[x, x[::-1]], np.r_[low, high[::-1]]] for _, x, (_, low, high) in banded],
+        facecolors=[pens[line.algo].colour for line in banded],
+        alpha=0.07 if len(curves) > CROWDED else 0.17,
+        linewidths=0,
+    )
+    strokes = LineCollection(
+        [np.c_[line.x, line.band[0]] for line in curves],
+        colors=[pens[line.algo].colour for line in curves],
+        linestyles=[pens[line.algo].linestyle for line in curves] or "solid",
+        linewidths=1.0 if len(curves) > CROWDED else 1.3,
+        zorder=3,
+    )
+    axes.add_collection(bands)
+    axes.add_collection(strokes)
+    for line in panel.lines:
+        if len(line.x) == 1:
+            _dot(axes, [line.x[0]] * 3, line.band[:, 0].tolist(), pens[line.algo])
+            axes.update_datalim([(0, line.band[0, 0])])
+    for level in panel.levels:
+        axes.axhline(level, color=FAINT, linewidth=0.6, linestyle=(0, (1, 2)), zorder=2)
+    axes.margins(x=0.02, y=0.05)
+    axes.autoscale_view()
+
+
+def _dot(axes: Axes, xs: Sequence[float], ys: Sequence[float], pen: Pen, bar: float = 2) -> None:
+    """A marker at the first point, on a bar between the other two."""
+    x, y = ([*values[1:], math.nan, values[0]] for values in (xs, ys))
+    axes.plot(
+        x, y, color=to_rgba(pen.colour, 0.45), linewidth=bar, zorder=4, marker=pen.marker,
+        markevery=[3], markersize=4.5, markerfacecolor=pen.colour, markeredgewidth=0,
+    )  # fmt: skip
+
+
+def intervals(
+    panels: Mapping[str, Mapping[str, Estimate]], pens: Mapping[str, Pen], width: float, x: str
+) -> Figure:
+    """A panel for each metric, and in it a row for each algorithm."""
+    algos = list(next(iter(panels.values())))
+    labels, left = style.row_labels(algos, width)
+    columns = len(panels) if width - left > 1.1 * len(panels) else 2
+    figure, axes = canvas(
+        width, ROW * len(algos) + 0.1, len(panels), columns, left=left, top=0.26, gap=0.25
+    )
+    for index, ((title, estimates), each) in enumerate(zip(panels.items(), axes, strict=True)):
+        for row, algo in enumerate(algos):
+            _dot(each, estimates[algo], [row] * 3, pens[algo], bar=7)
+        each.set_title(title)
+        each.margins(x=0.08)
+        few_ticks(each.xaxis, 3)
+        style.name_rows(each, [] if index % columns else labels, len(algos))
+    style.name_axes(figure, x)
+    return figure
+
+
+def scatter(
+    points: Mapping[str, tuple[float, Estimate]],
+    pens: Mapping[str, Pen],
+    width: float,
+    x: str,
+    y: str,
+) -> Figure:
+    """An estimate for each algorithm, against a positive cost."""
+    legend = {algo: pens[algo].handle(line=False) for algo in points}
+    figure, (axes,) = canvas(width, min(2.5, 0.6 * width), legend=legend)
+    for algo, (cost, found) in points.items():
+        _dot(axes, [cost] * 3, found, pens[algo])
+    costs = [cost for cost, _ in points.values()]
+    style.log_x(axes, min(costs), max(costs))
+    few_ticks(axes.yaxis, 5)
+    style.name_axes(figure, x, y)
+    return figure
+
+
+def dot_rows(
+    names: Sequence[str], series: Mapping[str, Sequence[float]], width: float, x: str
+) -> Figure:
+    """A row for each name, with a dot for each series on a logarithmic axis."""
+    shades = sns.color_palette("crest", len(series)).as_hex()
+    pens = {name: Pen(shades[i], (), "os^D"[i % 4]) for i, name in enumerate(series)}
+    labels, left = style.row_labels(names, width)
+    legend = {name: pen.handle(line=False) for name, pen in pens.items()}
+    figure, (axes,) = canvas(width, 0.15 * len(names) + 0.1, left=left, legend=legend)
+    axes.hlines(range(len(names)), 0, 1, "#f0f0f0", lw=0.6, transform=axes.get_yaxis_transform())
+    for name, values in series.items():
+        axes.plot(values, range(len(names)), pens[name].marker, color=pens[name].colour, ms=4)
+    everything = np.concatenate(list(series.values()))
+    style.log_x(axes, np.nanmin(everything), np.nanmax(everything))
+    style.name_rows(axes, labels, len(names))
+    style.name_axes(figure, x)
+    return figure
+
+
+def stacked_bars(
+    names: Sequence[str], parts: Mapping[str, Sequence[float]], width: float, x: str
+) -> Figure:
+    """A bar for each name. The parts get shades that no algorithm has."""
+    shades = sns.color_palette("mako", len(parts))
+    labels, left = style.row_labels(names, width)
+    legend = {part: Patch(color=shade) for part, shade in zip(parts, shades, strict=True)}
+    figure, (axes,) = canvas(width, ROW * len(names) + 0.1, left=left, legend=legend)
+    edges = np.cumsum([[0.0] * len(names), *parts.values()], axis=0)
+    for shade, starts, ends in zip(shades, edges, edges[1:], strict=False):
+        boxes = [
+            [(start, row - 0.36), (end, row - 0.36), (end, row + 0.36), (start, row + 0.36)]
+            for row, (start, end) in enumerate(zip(starts, ends, strict=True))
+        ]
+        axes.add_collection(PolyCollection(boxes, facecolors=[shade], edgecolors="w", lw=0.4))
+    axes.set_xlim(0, edges.max() or 1)
+    few_ticks(axes.xaxis, 5)
+    style.name_rows(axes, labels, len(names))
+    style.name_axes(figure, x)
+    return figure
+
+
+def heat_map(
+    rows: Sequence[str],
+    columns: Sequence[str],
+    shades: Floats,
+    texts: Sequence[Sequence[str]],
+    palette: str,
+    width: float,
+) -> Figure:
+    """`shades` run from 0 to 1, and NaN is left blank."""
+    labels, left = style.row_labels(rows, width)
+    titles = [fitted(column, 0.25 * width) for column in columns]
+    longest = max(map(inches, titles))
+    cell = min((width - left - 0.1) / len(columns), 1.2)
+    slanted = longest > cell - 0.06
+    if slanted:
+        cell = min(cell, (width - left - 0.55 * longest) / len(columns))
+    spare = width - left - cell * len(columns)
+    shift = max(0, (spare - (0.55 * longest if slanted else 0)) / 2)
+    figure, (axes,) = canvas(
+        width, 0.22 * len(rows), left=left + shift, right=spare - shift, bottom=0.1,
+        top=0.25 + (0.82 * longest if slanted else 0),
+    )  # fmt: skip
+    colours = sns.color_palette(palette, as_cmap=True).with_extremes(bad="#f4f4f4")
+    edges = (np.arange(count + 1) - 0.5 for count in (len(columns), len(rows)))
+    axes.pcolormesh(*edges, shades, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=0.6)
+    style.name_rows(axes, labels, len(rows))
+    axes.set_axis_off()
+    for column, title in enumerate(titles):
+        axes.text(
+            column, -0.7, title, rotation=55 * slanted, rotation_mode="anchor",
+            ha="left" if slanted else "center", va="center" if slanted else "baseline",
+        )  # fmt: skip
+    brightness = colours(shades)[..., :3] @ (0.3, 0.59, 0.11)
+    _write_cells(axes, texts, ["white" if value < 0.5 else INK for value in brightness.flat], cell)
+    return figure
+
+
+def _write_cells(axes: Axes, texts: Sequence[Sequence[str]], inks: list[str], room: float) -> None:
+    """As outlines in one collection: hundreds of text artists would take seconds."""
+    outlines = [_outline(text) for row in texts for text in row]
+    widest = max(inches(text) for row in texts for text in row)
+    size = min(1.0, 0.86 * room / (widest or 1))
+    if size < 0.5:
+        return
+    places = [(column, row) for row, line in enumerate(texts) for column in range(len(line))]
+    numbers = PathCollection(
+        outlines, sizes=[size**2], offsets=places, offset_transform=axes.transData,
+        facecolors=inks, linewidths=0, transform=Affine2D(),
+    )  # fmt: skip
+    axes.add_collection(numbers, autolim=False)
+
+
+@lru_cache(maxsize=4096)
+def _outline(text: str) -> Path:
+    if not text:
+        return Path([(0, 0)], [Path.MOVETO])
+    return TextPath((-36 * inches(text), -2.7), text, prop=style.FONT)

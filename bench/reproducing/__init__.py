@@ -1,0 +1,1 @@
+"""Trains stored results again from what their folder keeps."""

@@ -1,0 +1,1 @@
+"""Trains and evaluates one cohort: the loop, its environments and its checkpoints."""

@@ -1,0 +1,192 @@
+"""The one training loop: act, step, observe, learn, and evaluate on a fixed grid."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from algos.agent import AgentConfig, Learner, Metrics, Step
+from algos.parts.clock import Clock
+from algos.parts.nest import tensors_in
+from algos.parts.state import Stateful
+from algos.parts.streams import Streams
+from bench.training.adapters import build_agent
+from bench.training.evaluation import Evaluator
+from bench.training.evaluation_mode import EvaluationMode
+from bench.training.global_rng import borrowed_generators
+from bench.training.metrics import MetricMeans, Point, TrainingReturns, Visits
+from bench.training.torch_env import CohortEnv, Purpose, env_seeds, spec_of
+from envs.batch import Array, BatchEnv
+from envs.grid.gridworld import GridWorld
+from envs.task import Task
+
+Watcher: TypeAlias = Callable[[Step, Metrics | None], None]
+"""Is called after each step, with the clock stopped. What it raises ends the trial."""
+
+
+def evaluation_steps(budget: int, evaluations: int) -> list[int]:
+    """The nominal grid that all algorithms share, from 0 to the budget."""
+    return sorted({budget * index // evaluations for index in range(evaluations + 1)})
+
+
+def _training(task: Task, agent: type[Learner]) -> Callable[[int], BatchEnv]:
+    if task.demonstrations and agent.expert == "drives":
+        return task.demonstrations
+    return task.self_play if task.self_play and agent.plays_every_seat else task.train
+
+
+class Trial(Stateful):
+    """One cohort on one task. Between any two steps it can be saved, and later go on."""
+
+    not_state = ("seeds", "grid", "env", "evaluator", "takes_steps")
+    can_resume = True
+    takes_steps = True
+    """False for an agent that is only evaluated, since no step could change its policy."""
+
+    def __init__(
+        self,
+        agent: type[Learner],
+        config: AgentConfig,
+        task: Task,
+        seeds: Sequence[int],
+        budget: int,
+        evaluations: int = 1,
+        eval_episodes: int = 10,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        device, self.num_envs = torch.device(device), config.num_envs
+        self.seeds, self.grid = list(seeds), evaluation_steps(budget, evaluations)
+        self.env = CohortEnv(_training(task, agent)(len(seeds) * self.num_envs), len(seeds), device)
+        self.env.reset(env_seeds(seeds, self.num_envs, Purpose.TRAINING))
+        self.evaluator = Evaluator(task, len(seeds), eval_episodes, device)
+        spec = spec_of(
+            self.env.env,
+            seeds=len(seeds),
+            num_envs=self.num_envs,
+            budget=budget - budget % self.num_envs,
+            device=device,
+        )
+        self.agent = build_agent(agent, config, spec, Streams(seeds, device))
+        self.clock = Clock(device)
+        self.returns = TrainingReturns(len(seeds), self.num_envs)
+        self.metrics = MetricMeans(len(seeds))
+        world = self.env.env
+        self.visits = Visits(world, len(seeds)) if isinstance(world, GridWorld) else None
+        self.steps = 0
+        self.scores: list[list[float]] = []
+        """For each evaluation so far, a score for each seed. NaN once a seed has diverged."""
+        self.points: list[Point] = []
+        self.seconds: list[float] = []
+        self.diverged = np.zeros(len(seeds), bool)
+        self.restarts: list[int] = []
+        """The steps at which a resume could not restore the environment."""
+        self.remarks: list[str] = []
+        """Notes for its result from whoever runs it."""
+
+    def run(self) -> Generator[tuple[Step, Metrics | None], None, None]:
+        """Train to the end of the budget. After each step it yields, with the clock stopped."""
+        with self.clock.running():
+            for nominal in self.grid[len(self.scores) :]:
+                if not self.takes_steps:
+                    self.steps = nominal
+                while self.steps + self.num_envs <= nominal:
+                    yield self._step()
+                self._evaluate()
+
+    def finish(self, watch: Watcher | None = None) -> "Trial":
+        """`run`, without a pause."""
+        with closing(self.run()) as steps:
+            for step, metrics in steps:
+                if watch is not None:
+                    watch(step, metrics)
+        return self
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of its result should know."""
+        resumes = [
+            f"Resumed at step {step:,} with new episodes: the environment cannot be restored."
+            for step in self.restarts
+        ]
+        return [*resumes, *self.agent.result_notes()]
+
+    def figures(self) -> Point:
+        """What the task shows of each seed beside its score, as of the latest evaluation."""
+        return self.evaluator.figures | (self.visits.figures() if self.visits else {})
+
+    def close(self) -> None:
+        self.env.env.close()
+        self.evaluator.close()
+
+    def seeds_with_nan(self) -> Array:
+        """`[S]`: whose weights or actions have been NaN."""
+        found = self.env.acted_nan | self.evaluator.env.acted_nan
+        for tensor in tensors_in(self.agent.policy_state()):
+            if tensor.is_floating_point() and tensor.shape[:1] == found.shape and tensor.numel():
+                found |= tensor.isnan().reshape(len(found), -1).any(dim=1).numpy(force=True)
+        return found
+
+    def state_dict(self) -> dict[str, Any]:
+        self.diverged |= self.env.acted_nan
+        return super().state_dict() | {"env": self.env.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict({name: part for name, part in state.items() if name != "env"})
+        if state["env"] is not None:
+            self.env.load_state_dict(state["env"])
+        else:
+            self._restart_episodes()
+            self.restarts.append(self.steps)
+
+    def _restart_episodes(self) -> None:
+        """Fresh episodes, and not those that training began with."""
+        fresh = [seed + (self.steps << 32) for seed in self.seeds]
+        self.env.reset(env_seeds(fresh, self.num_envs, Purpose.TRAINING))
+        self.returns.unfinished[:] = 0.0
+
+    def _step(self) -> tuple[Step, Metrics | None]:
+        agent, env, switch = self.agent, self.env, self.clock.switch
+        switch("acting")
+        if env.first.any():
+            agent.begin_episodes(env.tensor(env.first))
+        expert_action = None if agent.expert == "unused" else env.expert_action()
+        if agent.expert == "drives" and expert_action is not None:
+            action = expert_action
+        else:
+            with torch.no_grad():
+                action = agent.act(env.obs)
+
+        step = self._step_environment(action, expert_action)
+
+        switch("replay")
+        agent.observe(step)
+
+        switch("loss")
+        if metrics := agent.learn():
+            self.metrics.add(metrics)
+            if (goals := agent.goal_probabilities()) is not None:
+                env.request_goals(goals)
+        switch(None)
+        return step, metrics
+
+    def _step_environment(self, action: Tensor, expert_action: Tensor | None = None) -> Step:
+        self.clock.switch("environment")
+        step, outcome = self.env.step(action, expert_action)
+        self.returns.add(outcome.reward, self.env.first)
+        if self.visits is not None:
+            self.visits.count()
+        self.steps += self.num_envs
+        return step
+
+    def _evaluate(self) -> None:
+        self.clock.switch("evaluation")
+        with borrowed_generators(self.seeds[0]), EvaluationMode(self.agent) as policy:
+            scores = self.evaluator.scores(policy, self.seeds)
+        self.diverged |= self.seeds_with_nan()
+        self.scores.append(np.where(self.diverged, np.nan, scores).tolist())
+        self.points.append(self.returns.take() | self.metrics.take() | self.figures())
+        self.clock.switch(None)
+        self.seconds.append(self.clock.training_seconds)

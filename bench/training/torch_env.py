@@ -1,0 +1,133 @@
+"""A batch of environments as a cohort sees it: tidy tensors `[S, N, …]` on its device."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from torch import Tensor
+
+from algos.parts.nest import map_nest
+from algos.parts.spec import ACTION_MASK, Actions, Feature, Obs, Spec, Step
+from envs.batch import Array, Batch, BatchEnv, Outcome
+from envs.space_codecs import ActionCodec, ObservationCodec
+
+
+class Purpose(IntEnum):
+    TRAINING = 0
+    EVALUATION = 1
+
+
+def env_seeds(seeds: Sequence[int], copies: int, purpose: Purpose) -> Array:
+    """`copies` environment seeds for each seed: even ones to train on, odd ones to be scored on."""
+    sequences = (np.random.SeedSequence(seed, spawn_key=(purpose,)) for seed in seeds)
+    drawn = np.concatenate([sequence.generate_state(copies) for sequence in sequences])
+    return np.asarray(drawn // 4 * 2 + int(purpose))  # Below 2³¹, which ALE insists on.
+
+
+def agent_spec(
+    observation_space: Space[Any], action_space: Space[Any], frames: int = 1, **rest: Any
+) -> Spec:
+    """What an agent is told about these spaces."""
+    features = {}
+    for key, (shape, dtype, scale, _) in ObservationCodec(observation_space).features.items():
+        is_stack = len(shape) == 3 and shape[0] % frames == 0
+        features[key] = Feature(shape, getattr(torch, dtype.name), scale, frames if is_stack else 1)
+    codec = ActionCodec(action_space)
+    return Spec(features.get("", features), Actions(codec.choices, codec.bounded), **rest)
+
+
+def spec_of(env: BatchEnv, **rest: Any) -> Spec:
+    about = {"seats": env.seats, "goals": env.goals, "has_expert": env.has_expert}
+    rest |= about | {"hints": dict(env.hints)}
+    return agent_spec(env.observation_space, env.action_space, env.frames, **rest)
+
+
+class CohortEnv:
+    """Holds the observation to act on, and turns each outcome into a `Step`."""
+
+    def __init__(self, env: BatchEnv, seeds: int, device: torch.device) -> None:
+        self.env, self.device = env, device
+        self.shape = (seeds, env.copies // seeds)
+        self._observations = ObservationCodec(env.observation_space)
+        self._actions = ActionCodec(env.action_space)
+        self._action_shape = (*self.shape, len(self._actions.choices) + len(self._actions.bounded))
+        self.obs: Obs = None
+        self.first = np.ones(env.copies, bool)
+        """The copies in which `obs` begins an episode."""
+        self.acted_nan = np.zeros(seeds, bool)
+        """The seeds that have chosen an action that is not finite."""
+
+    def reset(self, seeds: Array) -> None:
+        self.obs, self.first = self._tidy(self.env.reset(seeds)), np.ones(self.env.copies, bool)
+
+    def step(self, action: Tensor, expert_action: Tensor | None = None) -> tuple[Step, Outcome]:
+        if not isinstance(action, Tensor) or action.shape != self._action_shape:
+            action = self._reshaped(action)
+        outcome = self.env.step(self._actions.decode(self._finite(action.numpy(force=True))))
+        seat_rewards = outcome.seat_rewards
+        step = Step(
+            self.obs,
+            action,
+            self.tensor(outcome.reward.astype(np.float32)),
+            self._tidy(outcome.next_obs),
+            self.tensor(outcome.terminated),
+            self.tensor(outcome.truncated),
+            self.tensor(self.first),
+            None if seat_rewards is None else self.tensor(seat_rewards.astype(np.float32)),
+            expert_action,
+        )
+        self.obs, self.first = self._tidy(outcome.obs), outcome.terminated | outcome.truncated
+        return step, outcome
+
+    def was_illegal(self, step: Step) -> Array:
+        """For each copy, whether a choice was one that the observation's mask forbade."""
+        mask, actions = (
+            t.flatten(0, 1).numpy(force=True) for t in (step.obs[ACTION_MASK], step.action)
+        )
+        choices = np.array(self._actions.choices)
+        chosen = np.nan_to_num(actions[:, : len(choices)]).astype(int).clip(0, choices - 1)
+        legal = np.take_along_axis(mask, chosen + choices.cumsum() - choices, axis=1)
+        return np.asarray(mask.any(axis=1) & ~legal.all(axis=1))
+
+    def expert_action(self) -> Tensor:
+        return self.tensor(self._actions.encode(self.env.expert_actions()))
+
+    def request_goals(self, probabilities: Tensor) -> None:
+        """Give each seed's row of `[S, goals]` to all its copies."""
+        self.env.request_goals(probabilities.numpy(force=True).repeat(self.shape[1], axis=0))
+
+    def tensor(self, values: Array) -> Tensor:
+        tensor = torch.from_numpy(values.reshape(self.shape + values.shape[1:]))
+        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """None if the environment's state cannot be read."""
+        state = self.env.state_dict()
+        if state is None:
+            return None
+        arrays = {"env": state, "first": self.first}
+        return map_nest(torch.from_numpy, arrays) | {"obs": self.obs}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.env.load_state_dict(map_nest(lambda t: t.numpy(force=True).copy(), state["env"]))
+        self.first = state["first"].numpy(force=True).copy()
+        self.obs = map_nest(lambda tensor: tensor.to(self.device, copy=True), state["obs"])
+
+    def _tidy(self, obs: Batch) -> Obs:
+        return map_nest(self.tensor, self._observations(obs))
+
+    def _reshaped(self, action: Any) -> Tensor:
+        if isinstance(action, Tensor) and (*action.shape, 1) == self._action_shape:
+            return action.unsqueeze(-1)
+        got = list(action.shape) if isinstance(action, Tensor) else type(action).__name__
+        raise TypeError(f"actions must be a tensor {list(self._action_shape)}: got {got}")
+
+    def _finite(self, actions: Array) -> Array:
+        """One row for each copy. A diverged seed's NaN must not reach the environment."""
+        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
+            self.acted_nan |= ~np.isfinite(actions).all(axis=(1, 2))
+            actions = np.nan_to_num(actions, nan=0.0, posinf=0.0, neginf=0.0)
+        return actions.reshape(self.env.copies, -1)
