@@ -32,12 +32,12 @@ _TO_LATEX = str.maketrans(_IN_LATEX)
 def csv_of(table: Table) -> bytes:
     def tidy(value: object) -> object:
         if not isinstance(value, float):
-            return value
+            return "" if value is None else value
         # Twelve decimals and ten digits: what lies beyond is rounding error.
-        return float(f"{round(value, 12):z.10g}") if math.isfinite(value) else None
+        return float(f"{round(value, 12):z.10g}") if math.isfinite(value) else ""
 
     records = [list(map(tidy, record)) for record in table.records]
-    return as_csv(pd.DataFrame(records, columns=list(table.columns), dtype=object).fillna(""))
+    return as_csv(pd.DataFrame(records, columns=list(table.columns), dtype=object))
 
 
 def latex_of(table: Table) -> bytes:
