@@ -6,11 +6,11 @@ import json
 import socket
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
-import torch
 
 import bench
 from bench.cli.app import main
@@ -88,7 +88,7 @@ def test_a_result_says_how_it_was_made_and_not_by_whom(ten_seeds):
     text = path.read_text()
     stored = json.loads(text)
     assert stored["format"] == 1
-    assert stored["provenance"]["versions"]["torch"] == torch.__version__
+    assert stored["provenance"]["versions"]["torch"] == metadata.version("torch")
     assert stored["scale"]["reference"] == 500
     assert stored["scale"]["random"] == pytest.approx(22, abs=1.5)
     assert {"train_return", "grad_norm"} <= stored["metrics"].keys()
