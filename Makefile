@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+CONSTRAINTS ?= constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-slow lint baselines baselines-report
+.PHONY: run test test-slow test-oldest lint baselines baselines-report
 
 run: $(VENV)/.installed
 	$(BIN)/python -m bench run --suite discrete $(ARGS)
@@ -14,6 +15,14 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest $(PARALLEL) -m 'slow or drill' $(ARGS)
+
+# The tests, with each lower bound of pyproject.toml as a pin. It needs Python 3.11.
+test-oldest: build/oldest.txt
+	$(MAKE) test VENV=build/oldest CONSTRAINTS=$<
+
+build/oldest.txt: pyproject.toml
+	mkdir -p build
+	grep -oE '"[a-z][^" ]*>=[0-9.]+"' $< | sed -E 's/"|\[.*\]//g; s/>=/==/' > $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -44,10 +53,10 @@ baselines-report: $(VENV)/.installed
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) --editable '.[dev,atari,cluster,minari,minatar,minigrid,mujoco,sb3,tensorboard,tune]'
 	touch $@ $(VENV)/.installed
