@@ -1,6 +1,5 @@
 """A workload in Stable-Baselines3, which trains one seed at a time."""
 
-import importlib
 import time
 from statistics import harmonic_mean, median
 from typing import Any
@@ -11,8 +10,10 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from tqdm import tqdm
 
 from benchmarks.workloads import EVAL_EPISODES, Measurement, Workload
+from envs.adapter.libraries import register_library
 
 
 class Stopwatch(BaseCallback):
@@ -43,13 +44,16 @@ class ScreenFeatures(BaseFeaturesExtractor):
 
 
 def measure(workload: Workload, seeds: int) -> Measurement:
-    if workload.env.startswith("MinAtar/"):
-        importlib.import_module("minatar.gym").register_envs()
     paces, scores = zip(*(measure_seed(workload, seed) for seed in range(seeds)), strict=True)
     return Measurement(harmonic_mean(paces), median(scores))
 
 
+def final_scores(workload: Workload, seeds: range) -> list[float]:
+    return [measure_seed(workload, seed).score for seed in tqdm(seeds, leave=False, disable=None)]
+
+
 def measure_seed(workload: Workload, seed: int) -> Measurement:
+    register_library(workload.gymnasium_id)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     env = make_vec_env(workload.gymnasium_id, workload.settings["num_envs"], seed=1000 * seed)
@@ -59,7 +63,8 @@ def measure_seed(workload: Workload, seed: int) -> Measurement:
     stopwatch = Stopwatch(workload.warm_up)
     model.learn(workload.steps, callback=stopwatch)
     pace = (workload.steps - workload.warm_up) / (time.perf_counter() - stopwatch.started)
-    judge = make_vec_env(workload.gymnasium_id, EVAL_EPISODES, seed=10_000)
+    # Each seed has its own start states, as in Cohort, so that their luck averages out.
+    judge = make_vec_env(workload.gymnasium_id, EVAL_EPISODES, seed=1000 * seed + 500)
     return Measurement(pace, float(evaluate_policy(model, judge, EVAL_EPISODES)[0]))
 
 
