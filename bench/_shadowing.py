@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 HOME = Path(__file__).resolve().parents[1]
+"""The folder that holds Cohort's three packages."""
 SHARED_NAMES = ("envs", "algos")
 
 _adopted: set[Path] = set()

@@ -1,9 +1,12 @@
 """The forms in which the Python functions take their arguments."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from bench.errors import UsageError
+
+DEFAULT_RESULTS = Path("results/local")
 
 Item = TypeVar("Item")
 

@@ -1,4 +1,4 @@
-"""What this machine really allows, inside a container or a batch job too."""
+"""This machine: its cores and memory, in a container too, and what a result says of it."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 import bench
-from bench.registry.fingerprint import HOME
+from bench._shadowing import HOME
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")

@@ -17,8 +17,10 @@ import psutil
 import torch
 
 from algos.parts.clock import Clock, timed
-from bench.execution.run_job import build_trial, prepare_process
-from bench.planning.plan import Request, make_plan
+from bench.execution.run_job import build_trial
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
+from bench.training.loop import prepare_process
 from benchmarks.workloads import WORKLOADS
 
 ROUNDS = 3

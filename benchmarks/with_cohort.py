@@ -3,9 +3,10 @@
 import time
 from statistics import median
 
-from bench.execution.run_job import build_trial, prepare_process
-from bench.planning.plan import Request, make_plan
-from bench.training.loop import Trial
+from bench.execution.run_job import build_trial
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
+from bench.training.loop import Trial, prepare_process
 from benchmarks.workloads import Measurement, Workload
 
 

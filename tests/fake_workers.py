@@ -23,13 +23,13 @@ class Workers:
         self.loss = lambda run_key: 1.0
         # Following imports takes most of a plan's time, and no test here edits an imported file.
         monkeypatch.setattr("bench.registry.fingerprint._locate", lambda *_: ())
-        monkeypatch.setattr("bench.execution.session.Pool", lambda *_: Mock(call=self._call))
+        monkeypatch.setattr("bench.execution.session.LocalPool", lambda *_: Mock(call=self._call))
         monkeypatch.setattr("bench.execution.session.Scheduler", self._scheduler)
 
     def seeds_of(self, algo):
         return [seed for run_key in self.trained if run_key.algo == algo for seed in run_key.seeds]
 
-    def _call(self, calls, setup):
+    def _call(self, calls):
         return [getattr(self, f"_{call.function}")(call.argument.run_key) for call in calls]
 
     def _record_task(self, run_key):

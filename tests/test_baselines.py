@@ -1,15 +1,14 @@
 """What is committed under `results/baselines` and `reports/baselines`."""
 
 from collections import defaultdict
-from contextlib import closing
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 import bench
 from bench.execution.session import Session
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.store.baselines import why_outdated
 from bench.store.folder import read_folder
 from bench.store.selection import current_runs
@@ -49,13 +48,12 @@ def test_every_shipped_row_still_holds(tmp_path):
         suite = PUBLISHED if row.suites == ["published"] else next(iter(row.suites))
         tasks[suite].setdefault(row.env, []).append(row.algo)
     outdated, checked = {}, set()
-    with closing(Session(tmp_path)) as session:
+    with Session(Request(out=tmp_path)) as session:
         for suite, envs in tasks.items():
             plans = [
                 make_plan(Request(suite, algos, [env], seeds=1)) for env, algos in envs.items()
             ]
-            together = replace(plans[0], jobs=[job for plan in plans for job in plan.jobs])
-            for job in session.identified(together).jobs:
+            for job in session.with_records([job for plan in plans for job in plan.jobs]):
                 checked.add(key := (job.run_key.algo, job.run_key.task_key))
                 if reason := why_outdated(rows[key], job.run_key, job.defaults):
                     outdated[str(job.run_key)] = reason

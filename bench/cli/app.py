@@ -1,14 +1,12 @@
 """Gathers the commands, and turns what they raise into a message and an exit status."""
 
 import logging
-import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import typer
 
-from bench.cli import commands
+from bench.cli import results, tools, training
 from bench.errors import UsageError
 from bench.text import tolerate_any_encoding
 
@@ -21,8 +19,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+COMMANDS = (
+    training.run, training.compare, training.tune, training.reproduce,
+    results.report, results.status, results.clean, results.export, results.import_,
+    tools.list_, tools.new, tools.check, tools.play, tools.time,
+)  # fmt: skip
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,75 +1,94 @@
-"""The options that say what to train and where, for every command that trains."""
+"""The flags of a request's fields, for every command that trains."""
 
+import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Context, Option
 
+from bench.planning.request import Request
 from bench.variant_syntax import parse_assignment, parse_value, parse_values
 
-RESULTS = Path("results/local")
+Command: TypeAlias = Callable[..., int | None]
 
-Suite: TypeAlias = Annotated[
-    str | None,
-    Option("--suite", metavar="NAME|FILE.toml", help="A suite. Without it or --env: discrete."),
+Algorithm: TypeAlias = Annotated[
+    str, Argument(metavar="A", help="A name, file.py:Class or a variant.")
 ]
-Algos: TypeAlias = Annotated[
-    list[str] | None,
-    Option(
-        "--algo",
-        metavar="A",
-        help="A name, file.py:Class or a variant like 'ppo[clip=0.1]', in place of the suite's "
-        "algorithms. Repeat it for more.",
-    ),
-]
-Envs: TypeAlias = Annotated[
-    list[str] | None,
-    Option(
-        "--env",
-        metavar="E",
-        help="A built-in task, a Gymnasium id or file.py:name, in place of the suite's tasks. "
-        "Repeat it for more.",
-    ),
-]
-Preset: TypeAlias = Annotated[
-    str, Option("--preset", metavar="smoke|standard|full", help="How much to train.")
-]
-Seeds: TypeAlias = Annotated[int | None, Option("--seeds", metavar="N", help="How many seeds.")]
-FirstSeed: TypeAlias = Annotated[
-    int,
-    Option("--first-seed", metavar="N", help="Count seeds from N. For design work, use 1000."),
-]
-Steps: TypeAlias = Annotated[
-    str | None,
-    Option("--steps", metavar="N", help="Environment steps for each seed, like 100k or 1e6."),
-]
-Set: TypeAlias = Annotated[
-    list[str] | None,
-    Option("--set", metavar="ALGO.KEY=VALUE", help="Change a setting. VALUE is read as TOML."),
-]
-Sweep: TypeAlias = Annotated[
-    list[str] | None,
-    Option("--sweep", metavar="ALGO.KEY=V1,V2", help="Give each value a row of its own."),
-]
+Folder: TypeAlias = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
+Out: TypeAlias = Annotated[Path, Option("--out", metavar="DIR", help="The results folder.")]
 Jobs: TypeAlias = Annotated[
     int | None, Option("--jobs", metavar="N", help="Worker processes. By default, one a core.")
 ]
-CohortSize: TypeAlias = Annotated[
-    int | None, Option("--cohort-size", metavar="N", help="Seeds that train together.")
-]
-Device: TypeAlias = Annotated[
-    str, Option("--device", metavar="auto|cpu|cuda", help="Where to learn.")
-]
-Out: TypeAlias = Annotated[Path, Option("--out", metavar="DIR", help="The results folder.")]
-Folder: TypeAlias = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
-TimeLimit: TypeAlias = Annotated[
-    float | None,
-    Option("--time-limit", metavar="SECONDS", help="Fail a cohort that takes longer than this."),
-]
-Cluster: TypeAlias = Annotated[
-    str | None, Option("--cluster", metavar="ADDRESS", help="Train on a Dask scheduler's workers.")
-]
+
+
+def option(usage: str, about: str) -> Any:
+    """From a flag and the name of its value, like `--seeds N`."""
+    flag, _, metavar = usage.partition(" ")
+    return Option(flag, metavar=metavar or None, help=about)
+
+
+def repeated(usage: str, about: str) -> Any:
+    return option(usage, f"{about} Repeat it for more.")
+
+
+Text: TypeAlias = str | None
+Texts: TypeAlias = list[str] | None
+
+REQUEST_OPTIONS: dict[str, Any] = {
+    "suite": Annotated[
+        Text, option("--suite NAME|FILE.toml", "A suite. Without it or --env: discrete.")
+    ],
+    "algos": Annotated[
+        Texts, repeated("--algo A", "A name, file.py:Class or a variant like 'ppo[clip=0.1]'.")
+    ],
+    "envs": Annotated[
+        Texts, repeated("--env E", "A built-in task, a Gymnasium id or file.py:name.")
+    ],
+    "preset": Annotated[str, option("--preset smoke|standard|full", "How much to train.")],
+    "seeds": Annotated[int | None, option("--seeds N", "How many seeds.")],
+    "first_seed": Annotated[
+        int, option("--first-seed N", "The first seed. For design work, 1000.")
+    ],
+    "steps": Annotated[Text, option("--steps N", "Environment steps of each seed, like 100k.")],
+    "settings": Annotated[Texts, option("--set ALGO.KEY=VALUE", "Set a hyperparameter, as TOML.")],
+    "sweeps": Annotated[Texts, option("--sweep ALGO.KEY=V1,V2", "Give each value its own row.")],
+    "jobs": Jobs,
+    "cohort_size": Annotated[int | None, option("--cohort-size N", "Seeds that train together.")],
+    "device": Annotated[str, option("--device auto|cpu|cuda", "Where to train.")],
+    "out": Out,
+    "no_report": Annotated[bool, option("--no-report", "Make no report.")],
+    "dry_run": Annotated[bool, option("--dry-run", "Show the plan, and train nothing.")],
+    "debug": Annotated[
+        bool, option("--debug", "Train in this process, stop at NaN, store nothing.")
+    ],
+    "shard": Annotated[Text, option("--shard I/N", "Train one of N shares of the plan.")],
+    "cluster": Annotated[Text, option("--cluster ADDRESS", "Train on a Dask scheduler's workers.")],
+    "time_limit": Annotated[float | None, option("--time-limit SECONDS", "Fail a slower cohort.")],
+    "checkpoint_every": Annotated[
+        float, option("--checkpoint-every SECONDS", "How often to save.")
+    ],
+    "tensorboard": Annotated[bool, option("--tensorboard", "Stream curves to DIR/tensorboard.")],
+}
+
+
+def with_request_options(*but: str) -> Callable[[Command], Command]:
+    """Give a command, in place of its `**_`, those options that it does not declare itself."""
+
+    def decorate(command: Command) -> Command:
+        signature, defaults = inspect.signature(command), vars(Request()) | {"no_report": False}
+        *parameters, _ = signature.parameters.values()
+        for name, annotation in REQUEST_OPTIONS.items():
+            if name not in (*but, *signature.parameters):
+                default = None if defaults[name] in ((), {}) else defaults[name]
+                kind = inspect.Parameter.KEYWORD_ONLY
+                parameters += [
+                    inspect.Parameter(name, kind, default=default, annotation=annotation)
+                ]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 def as_arguments(context: Context, but: Collection[str] = ()) -> dict[str, Any]:

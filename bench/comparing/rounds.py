@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.planning.limits import MOST_SEEDS, require_at_most
+from bench.planning.limits import require_at_most
+from bench.planning.request import MOST_SEEDS
 from bench.store.result import RunKey
 
 ROUNDS = 4

@@ -1,7 +1,6 @@
 """Trains round after round, until there is a verdict on every baseline or no seed is left."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from bench.comparing.confounds import revisions_tried, unequal_tuning
 from bench.comparing.pairwise import PairwiseTest
@@ -13,9 +12,8 @@ from bench.comparing.text import interval_of
 from bench.errors import UsageError
 from bench.execution.session import Session
 from bench.planning.job import Job
-from bench.planning.plan import Plan, Request, make_plan
+from bench.planning.request import Request
 from bench.planning.variants import Variant, expand_variants
-from bench.records.baselines import check_baselines
 from bench.reporting.selection import grouped
 from bench.stats.sequential import Design
 from bench.store.baselines import OF_TASK
@@ -29,31 +27,27 @@ class SequentialComparison:
     """The request's first algorithm against its others."""
 
     def __init__(
-        self,
-        request: Request,
-        session: Session,
-        *,
-        margin: float,
-        max_seeds: int | None,
-        fresh: bool,
-        shipped: bool,
+        self, session: Session, margin: float, max_seeds: int | None, fresh: bool, shipped: bool
     ) -> None:
-        self._out, self._margin = session.out, margin
+        self._session, self._out, self._margin = session, session.out, margin
+        request = session.request
         self._algo, rivals = _variants(request)
         self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
-        first_plan = make_plan(request, session.guard)
-        first_round = [job.run_key for job in first_plan.jobs]
+        first_jobs = session.plan()
+        first_round = [job.run_key for job in first_jobs]
         require_one_measure(first_round)
-        self.looks = looks_of(first_round, request.seeds, max_seeds)
-        self._first = request.first_seed
+        self.looks, self._first = (
+            looks_of(first_round, request.seeds, max_seeds),
+            request.first_seed,
+        )
         if fresh:
-            wanted = [job.run_key for job in session.identified(first_plan).jobs]
+            wanted = [job.run_key for job in session.with_records(first_jobs)]
             self._first = fresh_start(wanted, read_folder(self._out).values())
         # One plan for all rounds, so that an edit on the way changes none of them.
-        plan = make_plan(replace(request, seeds=self.looks[-1], first_seed=self._first))
+        plan = session.planner.plan(seeds=self.looks[-1], first_seed=self._first)
         labels = {r.label for r in rivals if r is not self._algo and shipped and not fresh}
-        self.plan = check_baselines(session.identified(plan), session, labels)
-        self._jobs = grouped(self.plan.jobs, lambda job: (job.run_key.algo, job.run_key.env))
+        self.jobs = session.with_checked_baselines(plan.jobs, labels)
+        self._jobs = grouped(self.jobs, lambda job: (job.run_key.algo, job.run_key.env))
         design = Design(self.looks, len(rivals))
         self._tests = [
             PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in rivals
@@ -61,7 +55,7 @@ class SequentialComparison:
         self._shipped = Shipped(labels)
         self._trained: dict[Job, Result] = {}
 
-    def missing(self, look: int) -> Plan:
+    def missing(self, look: int) -> list[Job]:
         """What must be stored or trained before the test can look at this many seeds."""
         seeds = self._seeds(look)
         pairs = {
@@ -70,21 +64,21 @@ class SequentialComparison:
             for label in (self._algo.label, test.baseline)
             for env in test.envs
         }
-        jobs = [
+        return [
             job
-            for job in self.plan.jobs
+            for job in self.jobs
             if (job.run_key.algo, job.run_key.env) in pairs and job.run_key.seeds[0] in seeds
             if job not in self._trained and not self._shipped.runs_for(job.run_key, seeds)
         ]
-        return replace(self.plan, jobs=jobs)
 
-    def play(self, train: Callable[[Plan], list[Result]], say: Callable[[str], None]) -> Comparison:
+    def run(self) -> Comparison:
+        say = self._session.say
         for number, look in enumerate(self.looks, 1):
             if not self._undecided:
                 break
             seeds = self._seeds(look)
             say(f"Round {number} of at most {len(self.looks)}: seeds {seeds[0]}-{seeds[-1]}.")
-            if failures := self._fulfil(self.missing(look), train):
+            if failures := self._train(self.missing(look)):
                 decided = [test for test in self._tests if test.verdict != "undecided"]
                 return self.outcome(decided, failures)
             for test in self._undecided:
@@ -129,11 +123,11 @@ class SequentialComparison:
             return envs
         raise UsageError(f"there is no task here that both {self._algo.label} and {baseline} run")
 
-    def _fulfil(self, plan: Plan, train: Callable[[Plan], list[Result]]) -> list[str]:
+    def _train(self, jobs: Sequence[Job]) -> list[str]:
         """Get the jobs' results, and say which have failed."""
-        results = train(plan) if plan.jobs else []
+        results = self._session.train(jobs)[0] if jobs else []
         by_series = grouped(results, lambda result: result.series)
-        for job in plan.jobs:
+        for job in jobs:
             seeds, found = set(job.run_key.seeds), by_series[job.run_key.series]
             self._trained[job] = next(result for result in found if seeds <= set(result.seeds))
         return [f"{result}: {result.error}" for result in results if result.error is not None]
@@ -186,6 +180,6 @@ def _variants(request: Request) -> tuple[Variant, list[Variant]]:
     if [variant.label for variant in asked] != [first.label]:
         raise UsageError(
             "compare judges one algorithm, so only baselines can be swept. "
-            "To choose among settings, use `tune`"
+            "To choose among hyperparameters, use `tune`"
         )
     return first, rivals or [first]

@@ -1,16 +1,16 @@
 """Runs jobs on a Dask distributed scheduler. Code goes out, and results come back, over it."""
 
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from bench.errors import UsageError, one_line
-from bench.execution.local_pool import Pool
+from bench.execution.local_pool import LocalPool
 from bench.execution.messages import (
     Assignment,
     Ending,
@@ -19,17 +19,15 @@ from bench.execution.messages import (
     Finished,
     Progress,
     RandomScore,
-    Setup,
 )
 from bench.machine import commit, versions
 from bench.planning.job import Job
-from bench.registry.bundle import Parcel, pack
 
 CONNECT_SECONDS = 10
 CORE_LIBRARIES = ("python", "cohort-rl", "torch", "numpy", "numba", "gymnasium")
 
 
-class Cluster:
+class DaskCluster:
     """An `Executor`. Dask runs a lost worker's job again elsewhere, from its first step."""
 
     def __init__(self, address: str, time_limit: float | None = None) -> None:
@@ -50,7 +48,7 @@ class Cluster:
         except UsageError:
             self.close()
             raise
-        self._client.subscribe_topic(self._topic, self._overhear)
+        self._client.subscribe_topic(self._topic, self._receive)
         self._threads = sum(self._client.nthreads().values())
 
     @property
@@ -65,25 +63,29 @@ class Cluster:
     def has_room_for(self, job: Job) -> bool:
         return len(self._jobs) < self.size
 
-    def submit(self, assignment: Assignment, setup: Setup) -> None:
+    def submit(self, assignment: Assignment) -> None:
         self._submitted += 1
-        key, parcel = f"{self._topic}-{self._submitted}", pack(assignment.job, setup)
-        errand = _RemoteJob(parcel, versions(), self._time_limit, self._topic, key)
-        future = self._client.submit(errand, key=key, pure=False)
-        self._jobs[key] = assignment.job, future
+        key, job = f"{self._topic}-{self._submitted}", assignment.job
+        sent = Assignment(
+            replace(job, bundle=replace(job.bundle, places={})),
+            random_score=assignment.random_score,
+        )
+        remote = _RemoteJob(sent, versions(), self._time_limit, self._topic, key)
+        future = self._client.submit(remote, key=key, pure=False)
+        self._jobs[key] = job, future
         future.add_done_callback(lambda _: self._inbox.put((key, None)))
 
-    def news(self, timeout: float) -> Iterator[tuple[Job, Event]]:
+    def poll(self, timeout: float) -> Iterator[tuple[Job, Event]]:
         try:
-            key, news = self._inbox.get(timeout=timeout)
+            key, event = self._inbox.get(timeout=timeout)
         except Empty:
             if self._client.status != "running":
                 raise ConnectionError("the Dask scheduler has gone") from None
             self._threads = sum(self._client.nthreads().values())
             return
         if key in self._jobs:
-            job, future = self._jobs[key] if news is not None else self._jobs.pop(key)
-            yield job, news if news is not None else _ending(job, future)
+            job, future = self._jobs[key] if event is not None else self._jobs.pop(key)
+            yield job, event if event is not None else _ending(job, future)
 
     def stop(self) -> None:
         self._client.cancel([future for _, future in self._jobs.values()])
@@ -93,7 +95,7 @@ class Cluster:
         with suppress(OSError):
             self._client.close()
 
-    def _overhear(self, event: tuple[float, Any]) -> None:
+    def _receive(self, event: tuple[float, Any]) -> None:
         match event[1]:
             case key, steps, curves, share:
                 self._inbox.put((key, Progress(steps, dict(curves) if curves else None, share)))
@@ -123,33 +125,35 @@ def mismatch(ours: dict[str, str], theirs: dict[str, str]) -> str | None:
     return f"has {'; '.join(differences)}" if differences else None
 
 
+@dataclass(eq=False)
 class _RemoteJob:
     """What a Dask worker runs. It trains in a process of its own, as a local run does."""
 
-    def __init__(
-        self, parcel: Parcel, expected: dict[str, str], limit: float | None, topic: str, key: str
-    ) -> None:
-        self.parcel, self.expected, self.limit = parcel, expected, limit
-        self.topic, self.key = topic, key
+    assignment: Assignment
+    expected_versions: dict[str, str]
+    time_limit: float | None
+    topic: str
+    key: str
 
     def __call__(self) -> Ending:
         from distributed import get_worker
 
         worker: Any = get_worker()
-        if problem := mismatch(self.expected, versions()):  # It may have joined late.
+        if problem := mismatch(self.expected_versions, versions()):  # It may have joined late.
             return Failed(f"its worker {problem}")
-        job, home, import_path = self.parcel.unpack(Path(worker.local_directory))
-        with closing(Pool(1, self.limit, home)) as pool:
-            pool.submit(Assignment(job), Setup({}, [str(home), *import_path, *sys.path]))
+        job = self.assignment.job
+        job = replace(job, bundle=job.bundle.unpacked(Path(worker.local_directory)))
+        with closing(LocalPool(1, self.time_limit, home=job.bundle.places["."])) as pool:
+            pool.submit(self.assignment._replace(job=job))
             while getattr(worker.state.tasks.get(self.key), "state", "cancelled") != "cancelled":
-                for _, news in pool.news(1.0):
-                    if isinstance(news, Progress):
-                        curves = list((news.curves or {}).items())
-                        worker.log_event(self.topic, (self.key, news.steps, curves, news.share))
-                    elif isinstance(news, RandomScore):
-                        worker.log_event(self.topic, (self.key, *news))
-                    elif isinstance(news, Ending):
-                        return news
+                for _, event in pool.poll(1.0):
+                    if isinstance(event, Progress):
+                        curves = list((event.curves or {}).items())
+                        worker.log_event(self.topic, (self.key, event.steps, curves, event.share))
+                    elif isinstance(event, RandomScore):
+                        worker.log_event(self.topic, (self.key, *event))
+                    elif isinstance(event, Ending):
+                        return event
         return Failed("it was cancelled")
 
 

@@ -7,11 +7,11 @@ import torch
 
 from algos.agent import Metrics, Step
 from algos.parts.nest import tensors_in
-from bench.execution.run_job import build_trial, measured_scale, prepare_process, result_of
+from bench.execution.run_job import build_trial, load_task, measured_scale, result_of
 from bench.planning.devices import one_thread
 from bench.planning.job import Job
 from bench.store.result import Result
-from bench.training.loop import Trial
+from bench.training.loop import Trial, prepare_process
 
 
 def debug(job: Job) -> Result:
@@ -19,9 +19,9 @@ def debug(job: Job) -> Result:
     try:
         with one_thread():
             prepare_process()
-            with closing(build_trial(job)) as trial:
+            with closing(build_trial(job, task := load_task(job))) as trial:
                 trial.finish(partial(_inspect, job, trial))
-                result = result_of(job, trial, measured_scale(job))
+                result = result_of(job, trial, measured_scale(job, task))
     finally:
         torch.set_flush_denormal(False)
     for seed, at in result.diverged.items():

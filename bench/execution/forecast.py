@@ -48,13 +48,13 @@ class Forecast:
         slowness = (own or {}).get(job.run_key.env) or median(known or [1.0])
         return max(1 - self._shares.get(job, 0), 0) * job.needs.seconds * slowness
 
-    def urgency(self, job: Job) -> tuple[bool, float]:
+    def priority(self, job: Job) -> tuple[bool, float]:
         """Untried algorithms go first, to be timed. Then long jobs, so that no core idles late."""
         return job.run_key.algo not in self._slowness, self.seconds_left(job)
 
     def random_seconds_left(self, job: Job) -> float:
         """For the random policy's score on its task."""
-        is_known = job.scale is not None and job.scale.random is not None
+        is_known = job.run_key.scale.random is not None
         share = 1 if is_known else self._random_shares.get(job.run_key.task_key, 0)
         return (1 - share) * job.needs.random_seconds
 
@@ -70,7 +70,7 @@ class Forecast:
 
 def preview(jobs: Sequence[Job], cache: ResultCache, workers: int) -> str:
     forecast = Forecast(jobs, cache.results)
-    missing = [job for job in jobs if cache.find(job) is None]
+    missing = [job for job in jobs if cache.find(job.run_key) is None]
     rows = [("cohort", "steps", "device", "time", "memory", "disk")]
     for job in jobs:
         what = str(job.run_key), format_count(job.run_key.protocol.steps), job.run_key.device

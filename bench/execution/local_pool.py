@@ -22,12 +22,12 @@ from bench.execution.messages import (
     Event,
     Failed,
     Returned,
-    Setup,
     Started,
 )
 from bench.machine import free_memory
 from bench.planning.job import Job
-from bench.registry.fingerprint import HOME
+from bench.registry.bundle import CodeBundle
+from bench.registry.fingerprint import HOME, Sources
 
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -60,10 +60,10 @@ class Executor(Protocol):
 
     def has_room_for(self, job: Job) -> bool: ...
 
-    def submit(self, assignment: Assignment, setup: Setup) -> None: ...
+    def submit(self, assignment: Assignment) -> None: ...
 
-    def news(self, timeout: float) -> Iterator[tuple[Job, Event]]:
-        """What there is to tell, after waiting up to `timeout` seconds for anything."""
+    def poll(self, timeout: float) -> Iterator[tuple[Job, Event]]:
+        """What has happened, after waiting up to `timeout` seconds for anything."""
 
     def stop(self) -> None:
         """Ask every running job to save itself and end."""
@@ -84,26 +84,26 @@ class Worker:
             stdout=subprocess.PIPE,
             env=os.environ | WORKER_ENVIRONMENT,
         )
-        self.setup: Setup | None = None
+        self._sources: Sources = {}
+        self._import_path: set[str] = set()
         self.assignment: Assignment | Call | None = None
         self.started: float | None = None
         """When its job began, once its imports were done."""
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
-    def can_take(self, setup: Setup) -> bool:
-        """Whether what it may have imported so far is part of `setup` too."""
-        if self.setup is None:
-            return True
-        had, path = self.setup
-        is_unedited = all(setup.sources.get(file, text) == text for file, text in had.items())
-        return is_unedited and set(path) <= set(setup.import_path)
+    def can_take(self, bundle: CodeBundle) -> bool:
+        """Whether what it may have imported so far is what this bundle would import."""
+        same_text = (self._sources.get(file, text) == text for file, text in bundle.sources.items())
+        return all(same_text) and self._import_path <= set(_import_path(bundle))
 
-    def assign(self, assignment: Assignment | Call, setup: Setup) -> None:
-        sources = (self.setup.sources if self.setup else {}) | setup.sources
-        if (merged := Setup(sources, setup.import_path)) != self.setup:
-            self.send(merged)
-        self.setup, self.assignment, self.started = merged, assignment, None
-        self.send(assignment)
+    def assign(self, assignment: Assignment | Call) -> None:
+        import_path = _import_path(assignment.bundle)
+        self._sources, self._import_path = (
+            self._sources | assignment.bundle.sources,
+            set(import_path),
+        )
+        self.assignment, self.started = assignment, None
+        self.send((import_path, assignment))
 
     def send(self, message: Any) -> None:
         assert self.process.stdin is not None
@@ -126,8 +126,8 @@ class Worker:
         inbox.put((self, None))
 
 
-class Pool:
-    """Up to `size` workers, as far as memory and cards allow, started as they are needed."""
+class LocalPool:
+    """Up to `size` workers, as far as memory and GPUs allow, started as they are needed."""
 
     def __init__(self, size: int, time_limit: float | None = None, home: Path = HOME) -> None:
         self.size, self._time_limit, self._home = size, time_limit, home
@@ -142,34 +142,37 @@ class Pool:
     def has_room_for(self, job: Job) -> bool:
         running = self.running
         fits = sum(each.needs.memory for each in [*running, job]) <= self._memory
-        has_card = job.run_key.device != "cuda" or bool(self._free_cards())
-        return not running or (len(running) < self.size and fits and has_card)
+        has_gpu = job.run_key.device != "cuda" or bool(self._free_gpus())
+        return not running or (len(running) < self.size and fits and has_gpu)
 
-    def warm_up(self) -> None:
-        """Start a worker before there is a job for it."""
+    def start_worker(self) -> None:
         self._workers.append(Worker(self._inbox, self._home))
 
-    def submit(self, assignment: Assignment, setup: Setup) -> None:
+    def submit(self, assignment: Assignment) -> None:
         if assignment.job.run_key.device == "cuda":
-            assignment = assignment._replace(card=min(self._free_cards(), default=0))
-        self._idle_worker(setup).assign(assignment, setup)
+            assignment = assignment._replace(gpu=min(self._free_gpus(), default=0))
+        self._assign(assignment)
 
-    def call(self, calls: Sequence[Call], setup: Setup) -> list[Any]:
-        """What each call returns, or its `Failed`. No job may be running."""
+    def call(self, calls: Sequence[Call]) -> list[Any]:
+        """What each call returns, or else an exception. No job may be running."""
         waiting, answers = list(reversed(calls)), dict[int, Any]()
         workers = min(self.size, math.ceil(len(calls) / CALLS_PER_WORKER))
         while len(answers) < len(calls):
             while waiting and len(calls) - len(waiting) - len(answers) < workers:
-                self._idle_worker(setup).assign(waiting.pop(), setup)
-            for call, news in self._poll(0.25):
-                if isinstance(news, Returned | Failed):
-                    answers[id(call)] = news.value if isinstance(news, Returned) else news
+                self._assign(waiting.pop())
+            for call, event in self._poll(0.25):
+                if isinstance(event, Returned):
+                    answers[id(call)] = event.value
+                elif isinstance(event, Failed):
+                    answers[id(call)] = (TimeoutError if event.is_timeout else RuntimeError)(
+                        event.error
+                    )
         return [answers[id(call)] for call in calls]
 
-    def news(self, timeout: float) -> Iterator[tuple[Job, Event]]:
-        for assignment, news in self._poll(timeout):
+    def poll(self, timeout: float) -> Iterator[tuple[Job, Event]]:
+        for assignment, event in self._poll(timeout):
             assert isinstance(assignment, Assignment)
-            yield assignment.job, news
+            yield assignment.job, event
 
     def stop(self) -> None:
         for worker in self._workers:
@@ -178,51 +181,56 @@ class Pool:
 
     def close(self) -> None:
         for worker in list(self._workers):
-            self._dismiss(worker)
+            self._remove(worker)
 
     @property
     def _assignments(self) -> list[Assignment]:
         return [w.assignment for w in self._workers if isinstance(w.assignment, Assignment)]
 
-    def _idle_worker(self, setup: Setup) -> Worker:
+    def _assign(self, assignment: Assignment | Call) -> None:
         for worker in [worker for worker in self._workers if not worker.assignment]:
-            if worker.process.poll() is not None or not worker.can_take(setup):
-                self._dismiss(worker)
+            if worker.process.poll() is not None or not worker.can_take(assignment.bundle):
+                self._remove(worker)
         if all(worker.assignment for worker in self._workers):
-            self.warm_up()
-        return next(worker for worker in self._workers if not worker.assignment)
+            self.start_worker()
+        next(worker for worker in self._workers if not worker.assignment).assign(assignment)
 
     def _poll(self, timeout: float) -> Iterator[tuple[Assignment | Call, Event]]:
         with suppress(Empty):
-            worker, news = self._inbox.get(timeout=timeout)
+            worker, event = self._inbox.get(timeout=timeout)
             if worker.assignment and worker in self._workers:
-                yield worker.assignment, self._heard(worker, news)
+                yield worker.assignment, self._handle(worker, event)
         for worker in list(self._workers) if self._time_limit and self._inbox.empty() else ():
             seconds = time.monotonic() - (worker.started or time.monotonic())
             if worker.assignment and self._time_limit and seconds > self._time_limit:
-                self._dismiss(worker)
+                self._remove(worker)
                 late = f"it passed the time limit of {self._time_limit:g} seconds"
                 yield worker.assignment, Failed(late, is_timeout=True)
 
-    def _heard(self, worker: Worker, news: Event | None) -> Event:
-        if news is None:
-            self._dismiss(worker)
+    def _handle(self, worker: Worker, event: Event | None) -> Event:
+        if event is None:
+            self._remove(worker)
             code = worker.process.returncode
             return Failed(f"its worker died ({'signal' if code < 0 else 'status'} {abs(code)})")
-        if isinstance(news, Started | Compiling):
-            worker.started = time.monotonic() if isinstance(news, Started) else None
-        elif isinstance(news, Ending):
+        if isinstance(event, Started | Compiling):
+            worker.started = time.monotonic() if isinstance(event, Started) else None
+        elif isinstance(event, Ending):
             worker.assignment = None
-            if isinstance(news, Failed):  # What broke may have left the process in any state.
-                self._dismiss(worker)
-        return news
+            if isinstance(event, Failed):  # What broke may have left the process in any state.
+                self._remove(worker)
+        return event
 
-    def _dismiss(self, worker: Worker) -> None:
+    def _remove(self, worker: Worker) -> None:
         self._workers.remove(worker)
         worker.kill()
 
-    def _free_cards(self) -> set[int]:
+    def _free_gpus(self) -> set[int]:
         import torch
 
-        taken = {each.card for each in self._assignments if each.job.run_key.device == "cuda"}
+        taken = {each.gpu for each in self._assignments if each.job.run_key.device == "cuda"}
         return set(range(torch.cuda.device_count())) - taken
+
+
+def _import_path(bundle: CodeBundle) -> list[str]:
+    folders = (str(bundle.places[name]) for name in bundle.import_path if name in bundle.places)
+    return [*(folder for folder in folders if folder not in sys.path), *sys.path]

@@ -4,26 +4,25 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from bench.planning.job import Job
-from bench.registry.fingerprint import Sources
+from bench.registry.bundle import CodeBundle
 from bench.store.result import Result
 
 STOP = "stop"
-"""To a worker: save the trial, and put it down."""
-
-
-class Setup(NamedTuple):
-    """The code that a plan was made from, and where imports look."""
-
-    sources: Sources
-    import_path: list[str]
+"""To a worker: save the checkpoint, and stop."""
 
 
 class Assignment(NamedTuple):
     job: Job
     checkpoint: Path | None = None
     checkpoint_seconds: float = 0.0
-    card: int = 0
-    """Which CUDA card to use, for a job that uses one."""
+    gpu: int = 0
+    """Which one to use, for a job that uses one."""
+    random_score: float | None = None
+    """The random policy's, if another job has just measured it."""
+
+    @property
+    def bundle(self) -> CodeBundle:
+        return self.job.bundle
 
 
 class Call(NamedTuple):
@@ -31,6 +30,7 @@ class Call(NamedTuple):
 
     function: str
     argument: Any
+    bundle: CodeBundle = CodeBundle()
 
 
 class Returned(NamedTuple):
@@ -48,7 +48,7 @@ class Compiling(NamedTuple):
 class Progress(NamedTuple):
     steps: int
     curves: dict[int, dict[str, list[float]]] | None = None
-    """After an evaluation: by step, each figure so far, with a value for each seed."""
+    """After an evaluation: by step, each metric so far, with a value for each seed."""
     share: float = 0.0
     """Of the job's estimated time, training and evaluation together."""
 
@@ -79,7 +79,7 @@ class Failed(NamedTuple):
 
 
 class Stopped(NamedTuple):
-    """The job was put down unfinished, and can be taken up again."""
+    """The job was stopped unfinished, and can be resumed."""
 
 
 Ending: TypeAlias = Finished | Failed | Stopped | Returned

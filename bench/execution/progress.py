@@ -10,7 +10,7 @@ QUIET_SECONDS = 30
 """Without a terminal, how long a run may go without a line."""
 
 
-class Display:
+class ProgressBar:
     def __init__(self, cohorts: int, quiet: bool = False) -> None:
         self.cohorts, self.done, self.quiet = cohorts, 0, quiet
         self._started = self._spoke = time.monotonic()

@@ -9,9 +9,6 @@ from typing import Any
 
 import torch
 
-from algos.parts.layers import MLP
-from algos.parts.optimizer import Adam
-from algos.parts.streams import Streams
 from bench.errors import one_line
 from bench.execution.messages import (
     Assignment,
@@ -26,8 +23,7 @@ from bench.execution.messages import (
 from bench.machine import provenance
 from bench.planning.job import Job
 from bench.planning.resources import takes_steps
-from bench.playback.policy import policy_bytes
-from bench.records.inputs import Code, input_log, present_digest
+from bench.records.inputs import input_log, present_digest
 from bench.registry.algorithms import find_algorithm
 from bench.registry.tasks import find_task
 from bench.store.records import VARIABLE, Record, changed_inputs, describe_input
@@ -36,13 +32,15 @@ from bench.training.checkpoint import Checkpoint, DamagedCheckpointError
 from bench.training.evaluation import random_score
 from bench.training.external_trainer import trial_class
 from bench.training.global_rng import seed_generators
-from bench.training.loop import Trial
+from bench.training.loop import Trial, prepare_process
+from bench.training.policy_file import policy_bytes
+from envs.task import Task
 
 REPORT_SECONDS = 0.25
 
 
 class _StopRequested(BaseException):
-    """It is no `Exception`, so that it passes through an outside trainer's loop."""
+    """It is no `Exception`, so that it passes through an external trainer's loop."""
 
 
 class InputChangedError(Exception):
@@ -50,16 +48,16 @@ class InputChangedError(Exception):
 
 
 def train(
-    assignment: Assignment, tell: Callable[[Event], None], stop: threading.Event
+    assignment: Assignment, send: Callable[[Event], None], stop: threading.Event
 ) -> Finished | Stopped:
-    """Do a job, from its checkpoint if it has one. When `stop` is set, save it and put it down."""
+    """Do a job, from its checkpoint if it has one. When `stop` is set, save it and stop."""
     job = assignment.job
     prepare_process()
     if job.run_key.device == "cuda":
-        torch.cuda.set_device(assignment.card)
-    tell(Started())
-    with input_log().watching(job.task_code, job.algorithm_code), suppress(_StopRequested):
-        return _Attempt(assignment, tell, stop).finish()
+        torch.cuda.set_device(assignment.gpu)
+    send(Started())
+    with input_log().watching(job), suppress(_StopRequested):
+        return _Attempt(assignment, send, stop).finish()
     return Stopped()
 
 
@@ -67,16 +65,17 @@ class _Attempt:
     """One process's work on a job, and what it tells its parent on the way."""
 
     def __init__(
-        self, assignment: Assignment, tell: Callable[[Event], None], stop: threading.Event
+        self, assignment: Assignment, send: Callable[[Event], None], stop: threading.Event
     ) -> None:
-        self._job, self._tell, self._stop = assignment.job, tell, stop
+        self._job, self._send, self._stop = assignment.job, send, stop
         path, seconds = assignment.checkpoint, assignment.checkpoint_seconds
         self._checkpoint = None if path is None else Checkpoint(path, seconds)
-        self._reported, self._evaluations = 0.0, 0
+        self._random_score, self._reported, self._evaluations = assignment.random_score, 0.0, 0
 
     def finish(self) -> Finished:
-        scale = measured_scale(self._job, self._report_random_score)
-        self._tell(RandomScore(1.0, scale.random))
+        self._task = load_task(self._job)
+        scale = measured_scale(self._job, self._task, self._random_score, self._report_random_score)
+        self._send(RandomScore(1.0, scale.random))
         self._trial = trial = self._resumed()
         with closing(trial):
             trial.evaluator.watch = self._after_evaluation_step
@@ -90,7 +89,7 @@ class _Attempt:
             return Finished(result.model_copy(update=self._records()), policy_bytes(trial))
 
     def _resumed(self) -> Trial:
-        trial, checkpoint = build_trial(self._job), self._checkpoint
+        trial, checkpoint = build_trial(self._job, self._task), self._checkpoint
         if checkpoint is None:
             return trial
         try:
@@ -101,12 +100,12 @@ class _Attempt:
         except DamagedCheckpointError as error:
             problem = str(error)
         if problem:
-            self._tell(Notice(f"warning: {problem}"))
+            self._send(Notice(f"warning: {problem}"))
             trial.close()
             checkpoint.inputs = {}
-            return build_trial(self._job)
+            return build_trial(self._job, self._task)
         if trial.steps:
-            self._tell(Notice(f"resumed from step {trial.steps:,}"))
+            self._send(Notice(f"resumed from step {trial.steps:,}"))
         for name in changed:
             what = describe_input(name)
             trial.remarks.append(f"Resumed at step {trial.steps:,}, after {what} had changed.")
@@ -114,23 +113,17 @@ class _Attempt:
 
     def _changed_since(self, checkpoint: Checkpoint) -> list[str]:
         changed = []
-        for role, code in self._codes.items():
+        for role, code in self._job.code.items():
             then = checkpoint.inputs.get(role, {})
             now = {name: digest for name in then if (digest := present_digest(name, code))}
             changed += changed_inputs(then, now)
             checkpoint.inputs[role] = now
         return changed
 
-    @property
-    def _codes(self) -> dict[str, Code]:
-        return {"task": self._job.task_code, "algorithm": self._job.algorithm_code}
-
     def _inputs(self, role: str, expected: Collection[str] = ()) -> dict[str, str]:
         """All that it has read, before an interruption too."""
         earlier = self._checkpoint.inputs.get(role, {}) if self._checkpoint else {}
-        return earlier | input_log().inputs(
-            role, self._codes[role], self._job.known_files, expected
-        )
+        return earlier | input_log().inputs(self._job, role, expected)
 
     def _records(self) -> dict[str, Record]:
         """The run_key's, with the inputs that were first read in training."""
@@ -159,7 +152,7 @@ class _Attempt:
 
     def _report_random_score(self, share: float) -> None:
         if self._is_report_due:
-            self._tell(RandomScore(min(share, 1.0)))
+            self._send(RandomScore(min(share, 1.0)))
             self._reported = time.monotonic()
             if self._stop.is_set() and share > 0:
                 raise _StopRequested
@@ -177,32 +170,27 @@ class _Attempt:
         is_new = len(trial.scores) > self._evaluations
         so_far = zip(trial.grid, trial.scores, trial.points, strict=False) if is_new else ()
         curves = {at: {"score": row, **point} for at, row, point in so_far}
-        self._tell(Progress(trial.steps, curves or None, share))
+        self._send(Progress(trial.steps, curves or None, share))
         self._reported, self._evaluations = time.monotonic(), len(trial.scores)
 
     def _save(self) -> None:
         if self._checkpoint is None or not self._trial.can_resume:
             return
-        self._checkpoint.inputs = {role: self._inputs(role) for role in self._codes}
+        self._checkpoint.inputs = {role: self._inputs(role) for role in self._job.code}
         try:
             self._checkpoint.save(self._trial)
         except (OSError, RuntimeError) as error:  # torch reports a full disk as the latter.
-            self._tell(Notice(f"warning: its checkpoint could not be saved ({one_line(error)})"))
+            self._send(Notice(f"warning: its checkpoint could not be saved ({one_line(error)})"))
 
 
-def prepare_process() -> None:
-    """Make this process compute alike every time, and compile before any clock runs."""
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
-    rng = Streams([0])
-    network = MLP(1, [1], 1, rng)
-    Adam(network.parameters(), lr=1.0).minimize(network(rng.normal((1, 1, 1))))
+def load_task(job: Job) -> Task:
+    return find_task(job.located_task, job.run_key.env).task
 
 
-def build_trial(job: Job) -> Trial:
+def build_trial(job: Job, task: Task | None = None) -> Trial:
     run_key, protocol = job.run_key, job.run_key.protocol
-    algorithm = find_algorithm(job.algorithm)
-    task = find_task(job.task, run_key.env).task
+    algorithm = find_algorithm(job.code["algorithm"].reference)
+    task = task or load_task(job)
     # Code that draws from the global generators must not depend on what ran here before.
     seed_generators(run_key.seeds[0])
     trial = trial_class(algorithm.agent)(
@@ -219,8 +207,7 @@ def result_of(job: Job, trial: Trial, scale: Scale) -> Result:
     scores, tiles = _curves(trial.scores), trial.evaluator.env.env.tiles
     names = dict.fromkeys(name for point in trial.points for name in point)
     return Result(
-        **dict(job.run_key),
-        scale=scale,
+        **dict(job.with_run_key(scale=scale).run_key),
         steps=trial.grid,
         seconds=[round(seconds, 4) for seconds in trial.seconds],
         scores=scores,
@@ -255,7 +242,7 @@ def _details(trial: Trial) -> list[Details]:
 
 
 def _digits(metric: str) -> int:
-    """An agent's figures are only looked at, and make up most of a file."""
+    """An agent's metrics are only looked at, and make up most of a file."""
     return 6 if metric.startswith("train_return") else 4
 
 
@@ -266,10 +253,15 @@ def _curves(points: list[list[float]], digits: int = 17) -> Curves:
     return [[stored(value) for value in curve] for curve in zip(*points, strict=True)]
 
 
-def measured_scale(job: Job, report: Callable[[float], None] = lambda share: None) -> Scale:
-    """The job's scale, with what it does not know yet."""
-    if job.scale is not None and job.scale.random is not None:
-        return job.scale
-    task = find_task(job.task, job.run_key.env).task
+def measured_scale(
+    job: Job,
+    task: Task,
+    random: float | None = None,
+    report: Callable[[float], None] = lambda share: None,
+) -> Scale:
+    """The job's scale. If the `random` policy's score is not known yet, it is measured."""
+    if job.run_key.scale.random is not None:
+        return job.run_key.scale
     reference, source = task.reference() or (None, None)
-    return Scale(random=random_score(task, report), reference=reference, source=source)
+    random = random_score(task, report) if random is None else random
+    return Scale(random=random, reference=reference, source=source)

@@ -1,119 +1,143 @@
-"""Where and how a command's plans are trained: its folder, its workers and their limits."""
+"""Carries out one request: plans it, reuses what is stored, and has the rest trained."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from bench.counts import parse_count
-from bench.errors import UsageError
-from bench.execution.dask_cluster import Cluster
+from bench.execution.dask_cluster import DaskCluster
 from bench.execution.forecast import preview
-from bench.execution.local_pool import Pool
-from bench.execution.messages import Call, Failed, Setup
-from bench.execution.scheduler import CHECKPOINT_SECONDS, Scheduler
+from bench.execution.local_pool import LocalPool
+from bench.execution.messages import Call
+from bench.execution.scheduler import Scheduler, outcome
 from bench.execution.tensorboard import TensorBoardStream
 from bench.machine import usable_cores
-from bench.planning.limits import MOST_WORKERS, require_at_most, require_room
+from bench.planning.job import Job
+from bench.planning.limits import MOST_WORKERS, require_at_most, require_room, require_writable
+from bench.planning.request import Request
+from bench.records.baselines import check_baselines, keeping_shipped_rows
 from bench.records.recorder import Recorder, failed_check
 from bench.records.staleness import retraining_reasons
-from bench.registry.fingerprint import Sources
 from bench.store.cache import ResultCache
 from bench.store.result import Result
 from bench.suites.model import TaskSpec
 
 if TYPE_CHECKING:
-    from bench.planning.plan import Plan
+    from bench.planning.plan import Planner
 
 
-@dataclass
 class Session:
-    """Its workers stay up from one plan to the next, until it is closed."""
+    """Its workers stay up from one plan to the next, until its `with` block ends."""
 
-    out: Path
-    jobs: int | None = None
-    cluster: str | None = None
-    time_limit: float | None = None
-    checkpoint_every: float = CHECKPOINT_SECONDS
-    tensorboard: bool = False
-    quiet: bool = False
-    _cluster: Cluster | None = field(default=None, init=False)
+    def __init__(self, request: Request) -> None:
+        self.request, self.out = request, request.out
+        given = usable_cores() if request.jobs is None else parse_count(request.jobs, "--jobs")
+        self._workers = require_at_most(given, MOST_WORKERS, "--jobs")
+        self._stream = TensorBoardStream(self.out) if request.tensorboard else None
+        self._pool = LocalPool(self._workers, request.time_limit)
+        self._recorder = Recorder(self._call)
+        self._cluster: DaskCluster | None = None
 
-    def __post_init__(self) -> None:
-        given = usable_cores() if self.jobs is None else parse_count(self.jobs, "--jobs")
-        self.workers = require_at_most(given, MOST_WORKERS, "--jobs")
-        for flag, seconds in (
-            ("--time-limit", self.time_limit),
-            ("--checkpoint-every", self.checkpoint_every),
-        ):
-            if seconds is not None and not seconds > 0:
-                raise UsageError(f"{flag} must be a positive number of seconds: got {seconds:g}")
-        self._stream = TensorBoardStream(self.out) if self.tensorboard else None
-        self._pool, self._recorder = Pool(self.workers, self.time_limit), Recorder()
-        self._tried: set[str] = set()
+    def __enter__(self) -> Self:
+        if not (self.request.debug or self.request.dry_run):
+            self._pool.start_worker()
+        return self
 
-    def warm_up(self) -> None:
-        """Start a local worker before there is a plan."""
-        self._pool.warm_up()
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+        if self._cluster is not None:
+            self._cluster.close()
 
-    def guard(self, name: str, spec: TaskSpec, sources: Sources) -> None:
-        """Under a time limit, try a task in a worker before this process risks hanging on it."""
-        if self.time_limit is not None and name not in self._tried:
-            self._tried.add(name)
-            (answer,) = self._call([Call("try_task", spec)], sources)
-            if isinstance(answer, Failed):
-                raise failed_check(name, answer)
+    @cached_property
+    def planner(self) -> "Planner":
+        # Imported only now, so that the first worker loads torch while this process does.
+        from bench.planning.plan import Planner
 
-    def identified(self, plan: "Plan") -> "Plan":
-        """The plan, with the records of its tasks and algorithms. Local workers take them."""
-        call = partial(self._call, sources=plan.sources)
-        return replace(plan, jobs=self._recorder.identify(plan.jobs, ResultCache(self.out), call))
+        has_limit = self.request.time_limit is not None and not self.request.debug
+        return Planner(self.request, self._try_in_a_worker if has_limit else None)
 
-    def _call(self, calls: Sequence[Call], sources: Sources) -> list[Any]:
-        return self._pool.call(calls, Setup(sources, list(sys.path)))
+    def plan(self, **changes: Any) -> list[Job]:
+        jobs, unsupported = self.planner.plan(**changes)
+        for line in unsupported:
+            self.say(f"Left out: {line}")
+        return jobs
 
-    def fulfil(self, plan: "Plan") -> tuple[list[Result], int]:
+    def with_records(self, jobs: Sequence[Job]) -> list[Job]:
+        """The jobs, with the records of their tasks and algorithms. Local workers take them."""
+        if not (self.request.debug or self.request.dry_run or self.out.is_dir()):
+            require_writable(self.out)
+        return self._recorder.identify(jobs, ResultCache(self.out))
+
+    def with_checked_baselines(
+        self, jobs: Sequence[Job], labels: Collection[str] = ()
+    ) -> list[Job]:
+        """`with_records`, and told which of the shipped rows on their tasks no longer hold."""
+        jobs, lines = check_baselines(
+            self.with_records(jobs), labels, self.out, self.planner.baseline_job, self.with_records
+        )
+        for line in lines:
+            self.say(line)
+        return keeping_shipped_rows(jobs, self.out)
+
+    def train(self, jobs: Sequence[Job]) -> tuple[list[Result], int]:
         """A result for each job, and how many of them were not stored yet."""
+        if self.request.debug:
+            return [self._debugged(job) for job in jobs], len(jobs)
         cache = ResultCache(self.out)
-        stored = {job: cache.reuse(job) for job in plan.jobs}
+        stored = {job: cache.reuse(job.run_key) for job in jobs}
         missing = [job for job, result in stored.items() if result is None]
         reused = [result for result in stored.values() if result is not None]
         if not missing:
             self.say(f"Nothing to train: all {len(reused)} cohorts are stored in {self.out}.")
             return reused, 0
         require_room(self.out, missing)
-        if self.cluster is not None and self._cluster is None:
+        if self.request.cluster is not None and self._cluster is None:
             self._pool.close()
-            self._cluster = Cluster(self.cluster, self.time_limit)
-        for reason in retraining_reasons(missing, cache):
-            self.say(reason)
-        where = self.cluster or min(self.workers, len(missing))
+            self._cluster = DaskCluster(self.request.cluster, self.request.time_limit)
+        self._explain(missing, cache)
+        where = self.request.cluster or min(self._workers, len(missing))
         self.say(f"Cohorts to train: {len(missing)} ({len(reused)} stored). Workers: {where}.")
-        executor = self._cluster or self._pool
-        scheduler = Scheduler(
-            executor, cache, plan.sources, self.quiet, self.checkpoint_every, self._stream
-        )
+        scheduler = Scheduler(self._cluster or self._pool, cache, self.request, self._stream)
         return reused + scheduler.run(missing), len(missing)
 
-    def show(self, plan: "Plan", title: str | None = None) -> None:
-        """Print what training the plan would take, for a dry run."""
-        if not self.quiet:
-            cache = ResultCache(self.out)
-            if any(cache.run_keys(job.run_key.env) for job in plan.jobs):
-                plan = self.identified(plan)
-                missing = [job for job in plan.jobs if cache.find(job) is None]
-                for reason in retraining_reasons(missing, cache):
-                    self.say(reason)
-            table = preview(plan.jobs, cache, self.workers)
-            print(table if title is None else f"{title}\n{table}")
+    def show(self, jobs: Sequence[Job], title: str | None = None) -> None:
+        """Print what training the jobs would take, for a dry run."""
+        if self.request.quiet:
+            return
+        cache = ResultCache(self.out)
+        if any(cache.run_keys(job.run_key.env) for job in jobs):
+            jobs = keeping_shipped_rows(self.with_records(jobs), self.out)
+            self._explain([job for job in jobs if cache.find(job.run_key) is None], cache)
+        print(*filter(None, [title, preview(jobs, cache, self._workers)]), sep="\n")
+
+    def write_report(self, jobs: Sequence[Job]) -> Path | None:
+        if not self.request.report or self.request.debug:
+            return None
+        from bench.reporting.build import report
+
+        return report(self.out, protocols={job.run_key.protocol.id for job in jobs})
 
     def say(self, text: str) -> None:
-        if not self.quiet:
+        if not self.request.quiet:
             print(text, file=sys.stderr, flush=True)
 
-    def close(self) -> None:
-        self._pool.close()
-        if self._cluster is not None:
-            self._cluster.close()
+    def _explain(self, missing: Sequence[Job], cache: ResultCache) -> None:
+        for reason in retraining_reasons([job.run_key for job in missing], cache):
+            self.say(reason)
+
+    def _call(self, function: str, jobs: Sequence[Job]) -> list[Any]:
+        return self._pool.call([Call(function, job, job.bundle) for job in jobs])
+
+    def _try_in_a_worker(self, name: str, spec: TaskSpec) -> None:
+        """A worker can be ended at the time limit, and this process cannot."""
+        (error,) = self._pool.call([Call("try_task", spec)])
+        if error is not None:
+            raise failed_check(name, error)
+
+    def _debugged(self, job: Job) -> Result:
+        from bench.execution.debug import debug
+
+        self.say(outcome(result := debug(job)))
+        return result

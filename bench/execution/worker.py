@@ -1,6 +1,6 @@
 """A worker process: reads jobs from its standard input, and answers on its standard output.
 
-The code under test is imported only after the plan's sources are in place.
+The code under test is imported only after its bundle's text is in place.
 """
 
 import os
@@ -18,13 +18,11 @@ from typing import Any, BinaryIO
 from bench.errors import one_line
 from bench.execution.messages import (
     STOP,
-    Assignment,
     Call,
     Compiling,
     Event,
     Failed,
     Returned,
-    Setup,
     Started,
 )
 from bench.records.inputs import input_log
@@ -40,36 +38,33 @@ def serve() -> None:
     _load_libraries()
     input_log()
 
-    def tell(news: Event) -> None:
+    def send(event: Event) -> None:
         try:
-            answers.write(pickle.dumps(news))
+            answers.write(pickle.dumps(event))
             answers.flush()
         except OSError:  # The parent has gone.
             os._exit(1)
 
     while True:
-        order: Setup | Assignment | Call = inbox.get()
-        if isinstance(order, Setup):
-            sys.path[:] = order.import_path
-            freeze(order.sources)
-            continue
+        sys.path[:], order = inbox.get()
+        freeze(order.bundle.sources)
         try:
             from bench.execution.run_job import train
 
-            tell(_call(order, tell) if isinstance(order, Call) else train(order, tell, stop))
+            send(_call(order, send) if isinstance(order, Call) else train(order, send, stop))
         except (Exception, SystemExit) as error:
             # What the adapter says of an environment is whole without a traceback.
             details = "" if type(error).__name__ == "EnvError" else traceback.format_exc()
-            tell(Failed(_without_paths(one_line(error)) + place(error), details))
+            send(Failed(_without_paths(one_line(error)) + place(error), details))
         stop.clear()
 
 
-def _call(call: Call, tell: Callable[[Event], None]) -> Returned:
+def _call(call: Call, send: Callable[[Event], None]) -> Returned:
     from algos.parts.clock import on_compilation
     from bench.records import short_runs
 
-    tell(Started())
-    with on_compilation(lambda: tell(Compiling()), lambda: tell(Started())):
+    send(Started())
+    with on_compilation(lambda: send(Compiling()), lambda: send(Started())):
         return Returned(getattr(short_runs, call.function)(call.argument))
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.errors import UsageError
-from bench.records.inputs import Code
-from bench.store.result import RunKey, Scale
+from bench.registry.bundle import CodeBundle, rewritten_task
+from bench.store.result import RunKey
 from bench.suites.model import TaskSpec
 
 
 class ResourceEstimate(NamedTuple):
-    """What a job will take, roughly, judging by its settings."""
+    """What a job will take, roughly, judging by its hyperparameters."""
 
     seconds: float
     """On one core, with evaluation."""
@@ -29,32 +29,48 @@ class ResourceEstimate(NamedTuple):
     """`seconds` without anything that was timed here, so that every machine gets the same."""
 
 
+class Code(NamedTuple):
+    """The source of a task or an algorithm, on this machine."""
+
+    reference: str
+    files: Sequence[Path]
+    """The user's files that it imports, and an algorithm's own file."""
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     run_key: RunKey
     algorithm: str
-    """What the registry finds the algorithm by."""
+    """What the registry finds it by. Here and in `task`, files have the bundle's names."""
     task: TaskSpec
     needs: ResourceEstimate
-    copies: dict[str, str] = field(default_factory=dict)
-    """The user's files that the run_key's recipe refers to, for the results folder to keep."""
-    task_code: Code = field(default_factory=Code)
-    algorithm_code: Code = field(default_factory=Code)
+    bundle: CodeBundle = field(default_factory=CodeBundle)
+    task_files: Sequence[str] = ()
+    algorithm_files: Sequence[str] = ()
     defaults: dict[str, Any] = field(default_factory=dict)
     """The algorithm's default hyperparameters."""
-    scale: Scale | None = None
-    """As far as it is known before training."""
 
     @property
-    def known_files(self) -> list[Path]:
-        """The source files that the run_key's fingerprint covers, beside Cohort's own."""
-        return [*self.task_code.files, *self.algorithm_code.files]
+    def located_task(self) -> TaskSpec:
+        return rewritten_task(self.task, self.bundle.located)
 
     @property
-    def is_stock(self) -> bool:
-        """Whether it runs none of the user's code."""
-        has_only_ours = self.run_key.recipe is not None and not self.copies
-        return has_only_ours and bool(self.algorithm_code.files)
+    def code(self) -> dict[str, Code]:
+        """By role."""
+        parts = {
+            "task": (self.task.source, self.task_files),
+            "algorithm": (self.algorithm, self.algorithm_files),
+        }
+        return {
+            role: Code(self.bundle.located(reference), [self.bundle.places[n] for n in names])
+            for role, (reference, names) in parts.items()
+        }
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it runs no code of the user's, nor another package's algorithm."""
+        recipe = self.run_key.recipe
+        return recipe is not None and recipe.source is None and bool(self.algorithm_files)
 
     def with_run_key(self, **changes: Any) -> "Job":
         return replace(self, run_key=self.run_key.model_copy(update=changes))

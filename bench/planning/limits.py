@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from numbers import Integral
 from pathlib import Path
 
 from bench.counts import format_bytes, format_seconds
@@ -11,9 +10,6 @@ from bench.errors import UsageError
 from bench.machine import total_memory
 from bench.planning.job import Job
 
-MOST_SEEDS = 10_000
-FIRST_TUNING_SEED = 500_000
-"""Above all that `run` can use, and below those of `compare --fresh`."""
 MOST_WORKERS = 1024
 MOST_EVALUATIONS = 10_000
 MOST_ROWS = 1000
@@ -24,17 +20,6 @@ def require_at_most(count: int, most: int, what: str) -> int:
     if count > most:
         raise UsageError(f"{what} can be at most {most:,}: got {count:,}")
     return count
-
-
-def checked_first_seed(seed: int) -> int:
-    """Whatever number of seeds follows it, they stay below those of `tune`."""
-    highest = FIRST_TUNING_SEED - MOST_SEEDS
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= highest:
-        raise UsageError(
-            f"--first-seed is a whole number from 0 to {highest:,}: got {seed!r}. "
-            "Higher seeds are kept for `tune` and `compare --fresh`"
-        )
-    return int(seed)
 
 
 def require_feasible(jobs: Sequence[Job], here: bool) -> None:

@@ -3,175 +3,169 @@
 import dataclasses
 import json
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
-from algos.agent import Spec
-from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.planning.devices import choose_device
 from bench.planning.job import Job
-from bench.planning.limits import MOST_EVALUATIONS, MOST_SEEDS, require_at_most, require_feasible
+from bench.planning.limits import require_feasible
+from bench.planning.recipe import bundle_of, recipe_of
+from bench.planning.request import Request
 from bench.planning.resources import Workload, estimate, takes_steps
-from bench.planning.task_check import pace_of, probe
+from bench.planning.task_setup import Guard, TaskSetup
 from bench.planning.variants import EVERY_ALGORITHM, Variant, expand_variants, require_matched
-from bench.records.inputs import Code
 from bench.registry.algorithms import algorithm_names
-from bench.registry.fingerprint import Snapshot, Sources, is_users
-from bench.registry.tasks import FoundTask, find_task
-from bench.reproducing.saved_job import write_recipe
-from bench.store.files import digest
-from bench.store.result import RETURN, Protocol, RunKey, Tuning
+from bench.registry.bundle import PICKLE_FILE, rewritten_task
+from bench.registry.fingerprint import Snapshot, is_users
+from bench.store.result import RunKey, Tuning
 from bench.suites.layers import Layers, home_suites, preset_of
-from bench.suites.model import PresetName, Suite, TaskSpec
+from bench.suites.model import PresetName, Suite
 from bench.suites.reading import find_suite
 from bench.training import external_trainer
 from bench.training.adapters import trains_alone
-from bench.training.skill_score import FEWEST_EPISODES
 from bench.variant_syntax import parse_variant
-from envs.adapter.pace import Pace
-from envs.catalog import built_in
 
 DEFAULT_SUITE = "discrete"
-
-Guard: TypeAlias = Callable[[str, TaskSpec, Sources], None]
-"""Is shown each task that is not built in, by name, before any of its code runs."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to train. `bench.run` explains the fields."""
-
-    suite: str | Path | None = None
-    algos: Sequence[str] = ()
-    envs: Sequence[str] = ()
-    preset: str = "standard"
-    seeds: int | None = None
-    steps: int | str | None = None
-    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    sweeps: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)
-    cohort_size: int | None = None
-    device: str = "auto"
-    elsewhere: bool = False
-    """The jobs are for a cluster, so this machine's memory and cards do not matter."""
-    first_seed: int = 0
-    """Tuning starts far from 0, to stay off the seeds that are reported."""
+TRAINING_LOOP = Path(external_trainer.__file__)
+"""It imports all the rest of the harness that a result depends on."""
 
 
-@dataclass(frozen=True)
-class TaskSetup:
-    """A task, with the terms on which every algorithm meets it."""
-
-    found: FoundTask
-    spec: Spec
-    protocol: Protocol
-    layers: Layers
-    blocks: list[list[int]]
-    cohort_size: int
-    pace: Pace | None
-
-
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     jobs: list[Job]
-    misfits: list[str] = field(default_factory=list)
-    """Why some pairs are left out."""
-    snapshot: Snapshot = field(default_factory=Snapshot)
-    request: Request = Request()
-    arenas: Sequence[TaskSetup] = ()
-
-    @property
-    def sources(self) -> Sources:
-        """The code that the jobs' fingerprints were taken from."""
-        return self.snapshot.sources
+    unsupported: list[str]
+    """Why some algorithms are left out on some tasks."""
 
 
-def make_plan(request: Request, guard: Guard | None = None) -> Plan:
-    """The jobs, task by task."""
-    suite, envs = suite_and_envs(request)
-    preset_name = _preset_name(request)
-    preset = preset_of(suite, preset_name)
-    usual = (
-        suite if suite and suite.algos else (*home_suites(envs[0]), find_suite(DEFAULT_SUITE))[0]
-    )
-    algos = preset.algos or usual.algos
-    if algos == [EVERY_ALGORITHM]:  # Beside the suite's own rows, which may be variants.
-        algos = [*usual.algos, *algos]
-    variants = expand_variants(request.algos or algos, request.sweeps)
-    require_matched(request.settings, variants, "--set")
-    if suite is not None:
-        _check_names(suite, variants)
-
-    snapshot = Snapshot()
-    aims = {variant.algorithm.agent.seeks for variant in variants}
-    tasks = [
-        {aim: _arena(layers, request, snapshot, aim, guard) for aim in aims}
-        for layers in (Layers.of(env, suite, preset_name) for env in envs)
-    ]
-    if len({arenas[min(aims)].found.task.name for arenas in tasks}) < len(tasks):
-        raise UsageError("two tasks have the same name. Name them apart in a suite file")
-    jobs: list[Job] = []
-    left_out: dict[tuple[str, str], list[str]] = {}
-    for arenas in tasks:
-        for variant in variants:
-            arena = arenas[variant.algorithm.agent.seeks]
-            if reason := _misfit(variant, arena, request):
-                left_out.setdefault((variant.label, reason), []).append(arena.found.task.name)
-            else:
-                suites = [suite.name] if suite and arena.layers.env in suite.envs else []
-                jobs += _jobs(variant, arena, request, suites, snapshot)
-
-    misfits = [
-        f"{label} cannot run on {', '.join(names)}: it {reason}"
-        for (label, reason), names in left_out.items()
-    ]
-    placed = {job.run_key.algo for job in jobs}
-    are_named = request.algos and EVERY_ALGORITHM not in request.algos
-    for variant in variants:
-        if variant.label not in placed and (are_named or not jobs):
-            raise UsageError(next(m for m in misfits if m.startswith(f"{variant.label} cannot")))
-    require_feasible(jobs, here=not request.elsewhere)
-    return Plan(jobs, misfits, snapshot, request, [a for each in tasks for a in each.values()])
+def make_plan(request: Request) -> Plan:
+    return Planner(request).plan()
 
 
-def baseline_job(plan: Plan, label: str, beside: RunKey) -> Job:
-    """The first job that a shipped row would have in this plan, on the task of `beside`."""
-    for job in plan.jobs:
-        if (job.run_key.algo, job.run_key.task_key) == (label, beside.task_key):
-            return job
-    task = beside.env, beside.protocol
-    arena = next(a for a in plan.arenas if (a.found.task.name, a.protocol) == task)
-    (variant,) = expand_variants([label], {})
-    if reason := _misfit(variant, arena, plan.request):
-        raise UsageError(f"it {reason}")
-    return next(_jobs(variant, arena, plan.request, [], plan.snapshot))
+class Planner:
+    """Makes all the plans of one command, from one reading of its code and its tasks."""
+
+    def __init__(self, request: Request, guard: Guard | None = None) -> None:
+        self.request, self.snapshot, self._guard = request, Snapshot(), guard
+        has_suite = request.suite is not None or not request.envs
+        self.suite = (
+            find_suite(DEFAULT_SUITE if request.suite is None else request.suite)
+            if has_suite
+            else None
+        )
+        if request.preset not in typing.get_args(PresetName):
+            raise unknown("preset", request.preset, typing.get_args(PresetName))
+        self._preset_name = typing.cast(PresetName, request.preset)
+        self._preset = preset_of(self.suite, self._preset_name)
+        listed = request.envs or self._preset.envs or (self.suite.envs if self.suite else ())
+        self.envs = list(dict.fromkeys(listed))
+        if not self.envs:
+            raise UsageError("the suite has no tasks. List some under `envs`, or give --env")
+        self._setups: dict[tuple[str, str], TaskSetup] = {}
+
+    def plan(self, **changes: Any) -> Plan:
+        """The jobs, task by task. `changes` to the request may concern its algorithms and seeds."""
+        request = replace(self.request, **changes)
+        variants = expand_variants(request.algos or self._default_algos(), request.sweeps)
+        require_matched(request.settings, variants, "--set")
+        if self.suite is not None:
+            _check_names(self.suite, variants)
+        if len({self._setup(env, variants[0]).name for env in self.envs}) < len(self.envs):
+            raise UsageError("two tasks have the same name. Name them apart in a suite file")
+
+        jobs: list[Job] = []
+        left_out: dict[tuple[str, str], list[str]] = {}
+        for env in self.envs:
+            for variant in variants:
+                task = self._setup(env, variant)
+                try:
+                    jobs += self._jobs(variant, task, request)
+                except _UnsupportedError as reason:
+                    left_out.setdefault((variant.label, str(reason)), []).append(task.name)
+
+        lines = {
+            key: f"{key[0]} cannot run on {', '.join(envs)}: {key[1]}"
+            for key, envs in left_out.items()
+        }
+        are_named = request.algos and EVERY_ALGORITHM not in request.algos
+        for (label, _), line in lines.items():
+            if all(job.run_key.algo != label for job in jobs) and (are_named or not jobs):
+                raise UsageError(line)
+        require_feasible(jobs, here=request.cluster is None)
+        return Plan(jobs, list(lines.values()))
+
+    def baseline_job(self, label: str, beside: RunKey) -> Job:
+        """The first job that a shipped row would have here, on the task of `beside`."""
+        setups = self._setups.values()
+        task = next(t for t in setups if (t.name, t.protocol) == (beside.env, beside.protocol))
+        return next(self._jobs(expand_variants([label], {})[0], task, self.request))
+
+    def _default_algos(self) -> list[str]:
+        suites = [self.suite] if self.suite and self.suite.algos else home_suites(self.envs[0])
+        usual = (*suites, find_suite(DEFAULT_SUITE))[0].algos
+        algos = self._preset.algos or usual
+        # `*` comes beside the suite's own rows, which may be variants.
+        return [*usual, *algos] if algos == [EVERY_ALGORITHM] else algos
+
+    def _setup(self, env: str, variant: Variant) -> TaskSetup:
+        key = env, (seeks := variant.algorithm.agent.seeks)
+        if key not in self._setups:
+            layers = Layers.of(env, self.suite, self._preset_name)
+            self._setups[key] = TaskSetup.of(
+                layers, seeks, self.request, self.snapshot, self._guard
+            )
+        return self._setups[key]
+
+    def _jobs(self, variant: Variant, task: TaskSetup, request: Request) -> Iterator[Job]:
+        algorithm, snapshot = variant.algorithm, self.snapshot
+        settings, seeds = _hyperparameters(variant, task, request), task.seeds(request)
+        size, work = task.cohort_size(request), Workload(task.spec, settings)
+        size = 1 if trains_alone(algorithm.agent) else size
+        own_files, task_files = (
+            snapshot.closure(algorithm.files),
+            snapshot.closure(task.found.files),
+        )
+        files = snapshot.closure([TRAINING_LOOP, *own_files, *task_files])
+        bundle = bundle_of(algorithm, files, snapshot)
+        spec = rewritten_task(task.found.spec, bundle.portable)
+        pickled = [algorithm.pickled.code] if algorithm.pickled else []
+        run_key = RunKey(
+            algo=variant.label,
+            env=task.name,
+            seeds=[seeds[0]],
+            suites=[self.suite.name] if self.suite and task.layers.env in self.suite.envs else [],
+            protocol=task.protocol,
+            settings=settings,
+            code=snapshot.fingerprint(files, *pickled),
+            cohort_size=size,
+            device=choose_device(request.device, work, size, request.cluster is not None),
+            tuning=_tuning(variant, task.layers),
+            recipe=recipe_of(algorithm, spec, bundle),
+            algo_code=snapshot.fingerprint(own_files, *pickled),
+        )
+        reference = PICKLE_FILE if pickled else bundle.portable(algorithm.source)
+        names = [
+            [name for path in paths if (name := bundle.name_of(path))]
+            for paths in (
+                filter(is_users, task_files),
+                [*own_files[: not pickled], *filter(is_users, own_files)],
+            )
+        ]
+        trains = takes_steps(algorithm.agent, task.protocol)
+        for start in range(0, len(seeds), size):
+            block = list(seeds[start : start + size])
+            needs = estimate(work, task.protocol, len(block), task.found.task, task.pace, trains)
+            key = run_key.model_copy(update={"seeds": block})
+            yield Job(key, reference, spec, needs, bundle, names[0], names[1], algorithm.defaults)
 
 
-def suite_and_envs(request: Request) -> tuple[Suite | None, list[str]]:
-    suite = _suite(request)
-    preset = preset_of(suite, _preset_name(request))
-    envs = list(dict.fromkeys(request.envs or preset.envs or (suite.envs if suite else ())))
-    if not envs:
-        raise UsageError("the suite has no tasks. List some under `envs`, or give --env")
-    return suite, envs
-
-
-def _preset_name(request: Request) -> PresetName:
-    if request.preset not in typing.get_args(PresetName):
-        raise unknown("preset", request.preset, typing.get_args(PresetName))
-    return typing.cast(PresetName, request.preset)
-
-
-def _suite(request: Request) -> Suite | None:
-    if request.suite is None and request.envs:
-        return None
-    return find_suite(DEFAULT_SUITE if request.suite is None else request.suite)
+class _UnsupportedError(UsageError):
+    """An algorithm does not fit a task."""
 
 
 def _check_names(suite: Suite, variants: Sequence[Variant]) -> None:
-    """A suite may hold settings for algorithms that this run leaves out, but not for typos."""
+    """A suite may hold hyperparameters for algorithms that this run leaves out, but no typos."""
     known = {*algorithm_names(), *(variant.algorithm.name for variant in variants)}
     has_files = any(".py" in reference for reference in suite.algos)
     for references in (*map(list, suite.settings_tables), list(suite.tuning)):
@@ -181,59 +175,30 @@ def _check_names(suite: Suite, variants: Sequence[Variant]) -> None:
                 raise unknown("algorithm", name, known, f"in the settings of {suite.name}")
 
 
-def _arena(
-    layers: Layers, request: Request, snapshot: Snapshot, aim: str, guard: Guard | None
-) -> TaskSetup:
-    def term(name: str, given: int | str | None = None) -> int:
-        flag = "--" + name.replace("_", "-")
-        return layers.term(name) if given is None else parse_count(given, flag)
-
-    task_spec, episodes = layers.task_spec(), term("eval_episodes")
-    if "diversity" in (aim, task_spec.measure):
-        task_spec = task_spec.model_copy(update={"measure": "diversity"})
-        episodes = max(episodes, FEWEST_EPISODES)
-    has_wrappers = bool(task_spec.wrappers or task_spec.eval_wrappers)
-    if guard is not None and (has_wrappers or task_spec.source not in built_in()):
-        guard(layers.env, task_spec, snapshot.sources)
-    found = find_task(task_spec, None if task_spec.source == layers.env else layers.env)
-    spec, max_episode_steps = probe(found)
-    protocol = Protocol(
-        task=found.identity(snapshot),
-        steps=term("steps", request.steps),
-        evaluations=require_at_most(term("evaluations"), MOST_EVALUATIONS, "evaluations"),
-        eval_episodes=episodes,
-        max_episode_steps=max_episode_steps,
-        measure=found.task.measure.name if found.task.measure else RETURN,
-    )
-    seeds = require_at_most(term("seeds", request.seeds), MOST_SEEDS, "--seeds, a count of seeds,")
-    size = term("cohort_size", request.cohort_size)
-    numbers = range(request.first_seed, request.first_seed + seeds)
-    blocks = [list(numbers[start : start + size]) for start in range(0, seeds, size)]
-    return TaskSetup(found, spec, protocol, layers, blocks, size, pace_of(found))
-
-
-def _misfit(variant: Variant, arena: TaskSetup, request: Request) -> str | None:
-    if reason := variant.algorithm.misfit(arena.spec):
-        return reason
-    config = variant.algorithm.configure(_settings(variant, arena.layers, request))
-    if variant.algorithm.agent.seeks == "diversity" and config.eval_greedy:
-        return "needs eval_greedy = false, since greedy skills differ even before any training"
-    return config.misfit(arena.spec)
-
-
-def _settings(variant: Variant, layers: Layers, request: Request) -> dict[str, Any]:
-    """Every setting of a row on a task, as plain JSON values."""
-    algorithm = variant.algorithm
+def _hyperparameters(variant: Variant, task: TaskSetup, request: Request) -> dict[str, Any]:
+    """All of a row's on a task, as plain JSON values, if the algorithm fits the task."""
+    algorithm, layers = variant.algorithm, task.layers
+    if reason := algorithm.misfit(task.spec):
+        raise _UnsupportedError(f"it {reason}")
     tuned, its_own = layers.tuned_settings(algorithm.lineage), algorithm.setting_types
     settings = {key: value for key, value in tuned.items() if key in its_own}
     for tables in (*(layer.settings for layer in layers.own), request.settings):
         settings |= variant.settings_in(tables)
     config = algorithm.configure(settings | variant.overrides)
+    if algorithm.agent.seeks == "diversity" and config.eval_greedy:
+        reason = "needs eval_greedy = false, since greedy skills differ even before any training"
+    if reason := reason or config.misfit(task.spec):
+        raise _UnsupportedError(f"it {reason}")
+    if task.protocol.steps < config.num_envs:
+        raise UsageError(
+            f"{variant.label} steps {config.num_envs} parallel environments, more than the budget "
+            f"of {task.protocol.steps}. Raise --steps, or lower {algorithm.name}.num_envs"
+        )
     try:
         return dict(json.loads(json.dumps(dataclasses.asdict(config), allow_nan=False)))
     except (TypeError, ValueError) as error:
         raise UsageError(
-            f"{variant.label}: settings must be finite numbers, text or lists ({error})"
+            f"{variant.label}: hyperparameters must be finite numbers, text or lists ({error})"
         ) from error
 
 
@@ -242,62 +207,3 @@ def _tuning(variant: Variant, layers: Layers) -> Tuning | None:
         if variant.answers_to(reference):
             return Tuning(**table.model_dump())
     return Tuning() if layers.tuned_settings(variant.algorithm.lineage) else None
-
-
-def _jobs(
-    variant: Variant, arena: TaskSetup, request: Request, suites: list[str], snapshot: Snapshot
-) -> Iterator[Job]:
-    settings, steps = _settings(variant, arena.layers, request), arena.protocol.steps
-    if steps < settings["num_envs"]:
-        raise UsageError(
-            f"{variant.label} steps {settings['num_envs']} environments at once, which a budget of "
-            f"{steps} cannot pay for. Raise --steps, or lower {variant.algorithm.name}.num_envs"
-        )
-    algorithm = variant.algorithm
-    files = snapshot.closure(
-        [Path(external_trainer.__file__), *algorithm.files, *arena.found.files]
-    )
-    work, code = Workload(arena.spec, settings), snapshot.fingerprint(files)
-    own_files = snapshot.closure(algorithm.files)
-    own_code = snapshot.fingerprint(own_files)
-    if algorithm.pickled:
-        code, own_code = (digest([each, algorithm.pickled.code]) for each in (code, own_code))
-    task_files = snapshot.closure(arena.found.files)
-    task_code = Code(arena.found.spec.source, _users(task_files))
-    is_ours = not algorithm.pickled and not is_users(own_files[0])  # It may be a file in algos/.
-    algorithm_code = Code(algorithm.source, [*own_files[:is_ours], *_users(own_files)])
-    trains = takes_steps(algorithm.agent, arena.protocol)
-    size, blocks = arena.cohort_size, arena.blocks
-    if trains_alone(algorithm.agent):
-        size, blocks = 1, [[seed] for block in blocks for seed in block]
-    device = choose_device(request.device, work, size, request.elsewhere)
-    recipe, copies = write_recipe(algorithm, arena.found.spec, files, snapshot.sources)
-    for seeds in blocks:
-        run_key = RunKey(
-            algo=variant.label,
-            env=arena.found.task.name,
-            seeds=seeds,
-            suites=suites,
-            protocol=arena.protocol,
-            settings=settings,
-            code=code,
-            cohort_size=size,
-            device=device,
-            tuning=_tuning(variant, arena.layers),
-            recipe=recipe,
-            algo_code=own_code,
-        )
-        yield Job(
-            run_key,
-            variant.algorithm.source,
-            arena.found.spec,
-            estimate(work, arena.protocol, len(seeds), arena.found.task, arena.pace, trains),
-            copies,
-            task_code,
-            algorithm_code,
-            algorithm.defaults,
-        )
-
-
-def _users(files: Sequence[Path]) -> list[Path]:
-    return [path for path in files if is_users(path)]

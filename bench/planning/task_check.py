@@ -21,7 +21,7 @@ from envs.task import Task
 _IN_BOTH = "A wrapper that changes them belongs in both `wrappers` and `eval_wrappers`"
 
 
-def probe(found: FoundTask) -> tuple[Spec, int]:
+def check_task(found: FoundTask) -> tuple[Spec, int]:
     """A task's spaces and its step cap, from a few copies. What is only doubtful is logged."""
     task = found.task
     try:

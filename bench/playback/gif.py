@@ -9,7 +9,7 @@ from algos.parts.streams import Streams
 from algos.random import Random
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.planning.task_check import probe
+from bench.planning.task_check import check_task
 from bench.playback.frame_recorder import FrameRecorder, recorder_for
 from bench.playback.policy import TrainedPolicy, load_policy
 from bench.registry.algorithms import find_algorithm
@@ -58,7 +58,7 @@ def play(
         raise UsageError(f"--out names a file that ends in .gif: got {str(out)!r}")
     spec = Layers.of(env, None if suite is None else find_suite(suite), "standard").task_spec()
     found = find_task(spec, None if spec.source == env else env)
-    probe(found)
+    check_task(found)
     recorder = recorder_for(found)
     with closing(recorder.env):
         algo = algo or (EXPERT if recorder.env.has_expert else RANDOM)

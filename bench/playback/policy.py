@@ -1,7 +1,5 @@
-"""Final policies: kept as tensors and plain values, and loaded for use on a plain environment."""
+"""`bench.load_policy`: one seed's final policy, for use on a plain Gymnasium environment."""
 
-import io
-import pickle
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +14,7 @@ from torch import Tensor
 from algos.agent import Agent
 from algos.parts.nest import map_nest
 from algos.parts.streams import Streams
-from bench.errors import UsageError, one_line, unknown
+from bench.errors import UsageError, unknown
 from bench.planning.variants import expand_variants
 from bench.registry.algorithms import Algorithm
 from bench.registry.tasks import find_task
@@ -27,7 +25,7 @@ from bench.suites.reading import find_suite
 from bench.training.adapters import build_agent
 from bench.training.evaluation_mode import EvaluationMode
 from bench.training.global_rng import borrowed_generators
-from bench.training.loop import Trial
+from bench.training.policy_file import read_policy_file
 from bench.training.torch_env import agent_spec
 from envs.adapter import GymnasiumBatch, minigrid
 from envs.adapter.collector import Collector
@@ -35,11 +33,8 @@ from envs.adapter.layers import Env
 from envs.adapter.masks import MaskSource, with_mask
 from envs.batch import ACTION_MASK, EnvError
 from envs.space_codecs import ActionCodec, ObservationCodec, unstacked
-from envs.space_data import space_from_data, space_to_data
+from envs.space_data import space_from_data
 
-POLICY_FORMAT = 1
-SPEC_FIELDS = ("budget", "seats", "goals", "has_expert", "hints")
-"""What a policy file keeps of a `Spec`, beside the spaces."""
 _WITH_METHOD = 'policy(obs, {"action_mask": env.action_masks()})'
 _CALLS = {
     "observation": "policy(obs), with the mask in obs",
@@ -123,21 +118,6 @@ class TrainedPolicy:
         return with_mask(obs, mask, sum(self._actions.choices))
 
 
-def policy_bytes(trial: Trial) -> bytes:
-    """The file that keeps a trial's final policies."""
-    env, spec, file = trial.env.env, trial.agent.spec, io.BytesIO()
-    saved = {
-        "format": POLICY_FORMAT,
-        "observation_space": space_to_data(env.observation_space),
-        "action_space": space_to_data(env.action_space),
-        "spec": {name: getattr(spec, name) for name in SPEC_FIELDS},
-        "mask_source": env.make.sample.mask_source if isinstance(env, GymnasiumBatch) else None,
-        "state": trial.agent.policy_state(),
-    }
-    torch.save(saved, file)
-    return file.getvalue()
-
-
 def load_policy(folder: str | Path, algo: str | type, env: str, seed: int = 0) -> TrainedPolicy:
     """The final policy of one seed, from the results in `folder`.
 
@@ -147,7 +127,7 @@ def load_policy(folder: str | Path, algo: str | type, env: str, seed: int = 0) -
     results = read_folders([folder])
     run = _find(current_runs(results.values()), variant.label, env, seed)
     path = policy_path(next(path for path, result in results.items() if result is run.result))
-    return restored(variant.algorithm, run, _read(path))
+    return restored(variant.algorithm, run, read_policy_file(path))
 
 
 def _find(runs: list[Run], algo: str, env: str, seed: int) -> Run:
@@ -164,19 +144,6 @@ def _find(runs: list[Run], algo: str, env: str, seed: int) -> Run:
     if run.status != "done":
         raise UsageError(f"{algo} on {env}, seed {seed}, {run.status}: it has no policy")
     return run
-
-
-def _read(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise UsageError(f"the result has no policy file {path}")
-    try:
-        saved: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        cause = one_line(error)[:100]
-        raise UsageError(f"the policy file {path} is damaged or unreadable ({cause})") from error
-    if saved["format"] > POLICY_FORMAT:
-        raise UsageError(f"{path} has policy format {saved['format']}. Upgrade Cohort to read it")
-    return saved
 
 
 def restored(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPolicy:

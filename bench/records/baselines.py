@@ -1,51 +1,73 @@
-"""Checks the shipped rows that will stand beside a plan's own, by taking their records afresh."""
+"""Checks shipped rows against the code that is here, by taking their records afresh."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 
 from bench.errors import UsageError
-from bench.planning.plan import Plan, baseline_job
-from bench.store.baselines import candidate_rows, shipped_results, why_outdated
+from bench.planning.job import Job
+from bench.store.baselines import (
+    Outdated,
+    candidate_rows,
+    describe_outdated,
+    shipped_folder,
+    shipped_results,
+    why_outdated,
+)
 from bench.store.folder import read_folder
 from bench.store.result import RunKey
-from bench.text import listed
-
-if TYPE_CHECKING:
-    from bench.execution.session import Session
 
 
-def check_baselines(plan: Plan, session: "Session", labels: Collection[str] = ()) -> Plan:
-    """The plan, with each job told which shipped rows on its task are outdated.
+def check_baselines(
+    jobs: Sequence[Job],
+    labels: Collection[str],
+    out: Path,
+    job_for: Callable[[str, RunKey], Job],
+    with_records: Callable[[Sequence[Job]], list[Job]],
+) -> tuple[list[Job], list[str]]:
+    """The jobs, each told which shipped rows on its task are outdated, and that in words.
 
-    The rows are those that its report would add, and the plan's own rows among `labels`.
+    The rows are those of `labels`, and those that the report of `out` would add.
     """
-    run_keys = {job.run_key.task_key: job.run_key for job in plan.jobs}
-    stored = [result for result in read_folder(session.out).values() if not result.imported]
-    own: list[RunKey] = [*stored, *(job.run_key for job in plan.jobs)]
-    rows = [row for row, _ in candidate_rows(own) if row.task_key in run_keys]
-    for run_key in run_keys.values():
-        named = (row for label in labels for row in shipped_results(run_key.env, label))
-        rows += [row for row in named if row.task_key == run_key.task_key]
+    tasks = {job.run_key.task_key: job.run_key for job in jobs}
+    stored = [result for result in read_folder(out).values() if not result.imported]
+    rows = [row for row, _ in candidate_rows([*stored, *(job.run_key for job in jobs)])]
+    rows += [
+        row for t in tasks.values() for label in labels for row in shipped_results(t.env, label)
+    ]
+    distinct = {(row.task_key, row.algo): row for row in rows if row.task_key in tasks}
 
-    outdated: dict[str, dict[str, str]] = {row.task_key: {} for row in rows}
-    checked = []
-    for row in {(row.algo, row.task_key): row for row in rows}.values():
+    reasons: dict[tuple[str, str], str | None] = {}
+    planned = {}
+    for task, label in distinct:
         try:
-            checked.append((row, baseline_job(plan, row.algo, run_keys[row.task_key])))
+            planned[task, label] = job_for(label, tasks[task])
         except UsageError as error:
-            outdated[row.task_key][row.algo] = f"it cannot run here: {error}"
-    jobs = session.identified(replace(plan, jobs=[job for _, job in checked])).jobs
-    for (row, _), job in zip(checked, jobs, strict=True):
-        if reason := why_outdated(row, job.run_key, job.defaults):
-            outdated[row.task_key][row.algo] = reason
+            reasons[task, label] = f"it cannot run here: {error}"
+    for key, job in zip(planned, with_records(list(planned.values())), strict=True):
+        reasons[key] = why_outdated(distinct[key], job.run_key, job.defaults)
 
-    names = defaultdict(list)
-    for key, reasons in outdated.items():
-        for label, reason in reasons.items():
-            names[reason].append(f"{label} on {run_keys[key].env}")
-    for reason, some in names.items():
-        session.say(f"The shipped results of {listed(some, 4)} no longer hold, since {reason}.")
-    told = [j.with_run_key(outdated_baselines=outdated.get(j.run_key.task_key)) for j in plan.jobs]
-    return replace(plan, jobs=told)
+    outdated: dict[str, dict[str, str]] = {task: {} for task, _ in distinct}
+    found = []
+    for (task, label), reason in reasons.items():
+        if reason is not None:
+            outdated[task][label] = reason
+            found.append(Outdated(label, tasks[task].env, reason))
+    told = [job.with_run_key(outdated_baselines=outdated.get(job.run_key.task_key)) for job in jobs]
+    return told, describe_outdated(found)
+
+
+def keeping_shipped_rows(jobs: Sequence[Job], out: Path) -> list[Job]:
+    """In the folder of the shipped results, a job takes the identity of its row if that holds."""
+    if out.resolve() != shipped_folder():
+        return list(jobs)
+
+    def kept(job: Job) -> Job:
+        identity = ("settings", "code", "task_record", "algo_record", "cohort_size", "device")
+        now = job.run_key
+        for row in shipped_results(now.env, now.algo):
+            covers = row.protocol == now.protocol and set(now.seeds) <= set(row.seeds)
+            if covers and row.error is None and not why_outdated(row, now, job.defaults):
+                return job.with_run_key(**{name: getattr(row, name) for name in identity})
+        return job
+
+    return list(map(kept, jobs))

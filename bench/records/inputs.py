@@ -14,8 +14,9 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from types import FrameType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+from bench.planning.job import Code, Job
 from bench.registry.fingerprint import HOME, fingerprint_of, is_installed, is_users
 from bench.store.files import digest
 from bench.store.records import VARIABLE
@@ -36,26 +37,13 @@ Owner: TypeAlias = Path | tuple[str, str]
 _Kind: TypeAlias = Literal["library", "harness", "environment", "algorithm", "user"]
 
 
-class Code(NamedTuple):
-    """A task's or an algorithm's source."""
-
-    reference: str = ""
-    files: Sequence[Path] = ()
-    """Its own file first, and then the user's files that it imports."""
-
-    @property
-    def folder(self) -> Path:
-        """Inputs are named from here, so that a project can be moved."""
-        return next((path.parent for path in self.files if is_users(path)), Path.cwd())
-
-
 def present_digest(name: str, code: Code) -> str | None:
     """What an input holds now. None for a variable that names a place, or a file elsewhere."""
     if ELSEWHERE in name:
         return None
     if name.startswith(VARIABLE):
         return _variable_digest(os.environ.get(name.removeprefix(VARIABLE)))
-    folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else code.folder
+    folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else _folder(code)
     return _file_digest(folder / os.path.expanduser(name))  # noqa: PTH111
 
 
@@ -78,21 +66,19 @@ class InputLog:
         type(os.environ).__getitem__ = watched_lookup  # type: ignore[method-assign]
 
     @contextmanager
-    def watching(self, task: Code, algorithm: Code | None = None) -> Iterator[None]:
-        self._references = {"task": task.reference}
-        self._references |= {"algorithm": algorithm.reference} if algorithm else {}
+    def watching(self, job: Job, roles: Collection[str] = ("task", "algorithm")) -> Iterator[None]:
+        self._references = {role: job.code[role].reference for role in roles}
         try:
             yield
         finally:
             self._references = None
 
-    def inputs(
-        self, role: str, code: Code, known: Sequence[Path], expected: Collection[str] = ()
-    ) -> dict[str, str]:
-        """A digest of each input by name, without the `known` modules and without outputs.
+    def inputs(self, job: Job, role: str, expected: Collection[str] = ()) -> dict[str, str]:
+        """A digest of each input by name, without the job's own modules and without outputs.
 
         A file that was modified while this process ran is an output, unless it is `expected`.
         """
+        code, known = job.code[role], [path for each in job.code.values() for path in each.files]
         owners: list[Owner] = [(role, code.reference), *code.files]
         found = {}
         for owner in owners:  # Grows as modules are found.
@@ -103,7 +89,7 @@ class InputLog:
                 if source.startswith(VARIABLE):
                     found[source] = contents
                 elif path not in known and str(path) not in self._written:
-                    name = _portable_name(source, code.folder)
+                    name = _portable_name(source, _folder(code))
                     if name in expected or not self._was_modified(path, contents):
                         found[name] = contents
         return dict(sorted(found.items()))
@@ -208,6 +194,11 @@ def _kind(file: str) -> _Kind:
     packages: dict[str, _Kind] = {"bench": "harness", "envs": "environment", "algos": "algorithm"}
     ours = (kind for package, kind in packages.items() if path.is_relative_to(HOME / package))
     return next(ours, "user" if is_users(path) else "library")
+
+
+def _folder(code: Code) -> Path:
+    """Inputs are named from here, so that a project can be moved."""
+    return next((path.parent for path in code.files if is_users(path)), Path.cwd())
 
 
 def _portable_name(source: str, folder: Path) -> str:

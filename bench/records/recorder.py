@@ -2,22 +2,21 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
 from bench.errors import UsageError
-from bench.execution.messages import Call, Failed
 from bench.machine import hardware, versions
-from bench.planning.job import Job
-from bench.records.inputs import Code, present_digest
+from bench.planning.job import Code, Job
+from bench.records.inputs import present_digest
 from bench.store.cache import ResultCache
 from bench.store.files import digest
 from bench.store.records import VARIABLE, AlgorithmRecord, Record, TaskRecord, agree
 from bench.store.result import Result, RunKey, Scale
 
 Kind = TypeVar("Kind", bound=Record)
-CallWorkers: TypeAlias = Callable[[Sequence[Call]], list[Any]]
+CallWorkers: TypeAlias = Callable[[str, Sequence[Job]], list[Any]]
+"""Calls a function of `short_runs` on each job, and gives its value or its exception."""
 
 log = logging.getLogger("bench")
 
@@ -25,21 +24,22 @@ log = logging.getLogger("bench")
 class Recorder:
     """Takes each record once, however many plans of one command ask for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, call: CallWorkers) -> None:
+        self._call = call
         self._tasks: dict[str, tuple[TaskRecord, Scale]] = {}
         self._algorithms: dict[str, AlgorithmRecord] = {}
 
-    def identify(self, jobs: Sequence[Job], cache: ResultCache, call: CallWorkers) -> list[Job]:
-        self._record_tasks(jobs, cache, call)
+    def identify(self, jobs: Sequence[Job], cache: ResultCache) -> list[Job]:
+        self._record_tasks(jobs, cache)
         jobs = [self._with_task_record(job) for job in jobs]
-        self._record_algorithms(jobs, cache, call)
+        self._record_algorithms(jobs, cache)
         return [job.with_run_key(algo_record=self._algorithms[_row_key(job)]) for job in jobs]
 
     def _with_task_record(self, job: Job) -> Job:
         record, scale = self._tasks[job.run_key.task_key]
-        return replace(job.with_run_key(task_record=record), scale=scale)
+        return job.with_run_key(task_record=record, scale=scale)
 
-    def _record_tasks(self, jobs: Sequence[Job], cache: ResultCache, call: CallWorkers) -> None:
+    def _record_tasks(self, jobs: Sequence[Job], cache: ResultCache) -> None:
         new = {job.run_key.task_key: job for job in jobs if job.run_key.task_key not in self._tasks}
         found: dict[str, tuple[TaskRecord, Scale]] = {}
         for job in jobs:
@@ -48,9 +48,9 @@ class Recorder:
                     assert result.task_record is not None
                     found[job.run_key.task_key] = result.task_record, result.scale
         unknown = [job for key, job in new.items() if key not in found]
-        answers = call([Call("record_task", job) for job in unknown])
+        answers = self._call("record_task", unknown)
         for job, answer in zip(unknown, answers, strict=True):
-            if isinstance(answer, Failed):
+            if isinstance(answer, Exception):
                 raise failed_check(job.run_key.env, answer)
             record, reference = answer
             score, source = reference or (None, None)
@@ -63,12 +63,10 @@ class Recorder:
                     "only a change to its code, files or variables can be noticed."
                 )
             stored = [each for each in cache.run_keys(job.run_key.env) if each.task_key == key]
-            record = _named(record, job.task_code, stored, lambda each: each.task_record)
+            record = _named(record, job.code["task"], stored, lambda each: each.task_record)
             self._tasks[key] = record, scale.model_copy(update=_random_score(record, stored))
 
-    def _record_algorithms(
-        self, jobs: Sequence[Job], cache: ResultCache, call: CallWorkers
-    ) -> None:
+    def _record_algorithms(self, jobs: Sequence[Job], cache: ResultCache) -> None:
         new = {_row_key(job): job for job in jobs if _row_key(job) not in self._algorithms}
         found = {
             key: result.algo_record
@@ -77,21 +75,21 @@ class Recorder:
             if result.algo_record and agree(result.task_record, job.run_key.task_record)
         }
         unknown = {key: job for key, job in new.items() if key not in found}
-        answers = call([Call("record_algorithm", job) for job in unknown.values()])
+        answers = self._call("record_algorithm", list(unknown.values()))
         for key, answer in zip(unknown, answers, strict=True):
             # Its cohorts will fail in the same way, and be stored with their error.
-            found[key] = AlgorithmRecord() if isinstance(answer, Failed) else answer
+            found[key] = AlgorithmRecord() if isinstance(answer, Exception) else answer
         for key, job in new.items():
             stored = [each for each in cache.run_keys(job.run_key.env) if _is_same_row(each, job)]
             self._algorithms[key] = _named(
-                found[key], job.algorithm_code, stored, lambda each: each.algo_record
+                found[key], job.code["algorithm"], stored, lambda each: each.algo_record
             )
 
 
-def failed_check(task: str, failure: Failed) -> Exception:
-    if failure.is_timeout:
-        return TimeoutError(f"{task} hangs in the check before training: {failure.error}")
-    return UsageError(f"{task} cannot be used: {failure.error.removeprefix('EnvError: ')}")
+def failed_check(task: str, error: Exception) -> Exception:
+    if isinstance(error, TimeoutError):
+        return TimeoutError(f"{task} hangs in the check before training: {error}")
+    return UsageError(f"{task} cannot be used: {str(error).removeprefix('EnvError: ')}")
 
 
 def _row_key(job: Job) -> str:
@@ -106,7 +104,7 @@ def _is_same_row(stored: RunKey, job: Job) -> bool:
 
 def _made_by_the_same_code(job: Job, cache: ResultCache) -> list[Result]:
     """Results whose records need not be taken again: of Cohort's code alone, on this software."""
-    if not job.is_stock:
+    if not job.is_built_in:
         return []
     return [
         result

@@ -13,16 +13,17 @@ from torch import nn
 
 from algos.agent import AgentConfig, Metrics, Step
 from bench.errors import UsageError
-from bench.execution.run_job import prepare_process
 from bench.planning.job import Job
-from bench.planning.task_check import probe
+from bench.planning.task_check import check_task
 from bench.records.inputs import input_log
 from bench.registry.algorithms import Algorithm, find_algorithm
 from bench.registry.tasks import find_task
 from bench.store.records import AlgorithmRecord, TaskRecord, agree
+from bench.store.result import RunKey
 from bench.suites.model import TaskSpec
 from bench.training.external_trainer import trial_class
 from bench.training.global_rng import seed_generators
+from bench.training.loop import prepare_process
 from envs.batch import BatchEnv
 from envs.compiled import CompiledEnv
 from envs.space_codecs import ActionCodec
@@ -60,16 +61,16 @@ SEARCH_DEPTH = 4
 def try_task(spec: TaskSpec) -> None:
     """Load and check a task, only to see whether that ever returns."""
     with suppress(Exception, SystemExit):  # The plan tries it too, and says what is wrong.
-        probe(find_task(spec))
+        check_task(find_task(spec))
 
 
 def record_task(job: Job) -> tuple[TaskRecord, Reference | None]:
-    with input_log().watching(job.task_code):
-        task = find_task(job.task, job.run_key.env).task
+    with input_log().watching(job, ["task"]):
+        task = find_task(job.located_task, job.run_key.env).task
         steps = int(np.clip(BUDGET_SHARE * job.run_key.protocol.steps, FEWEST_STEPS, MOST_STEPS))
         record = TaskRecord(values=task_summary(task, steps))
         reference = task.reference()
-    inputs = input_log().inputs("task", job.task_code, job.known_files)
+    inputs = input_log().inputs(job, "task")
     return record.model_copy(update={"inputs": inputs}), reference
 
 
@@ -77,14 +78,14 @@ def record_algorithm(job: Job) -> AlgorithmRecord:
     """It has no values if the run fails, or if a second one differs."""
     prepare_process()
     task_record, values = job.run_key.task_record, None
-    with input_log().watching(job.task_code, job.algorithm_code), suppress(Exception, SystemExit):
-        first = AlgorithmRecord(values=algorithm_summary(job))
-        is_seeded = task_record is not None and task_record.values is not None
-        if is_seeded and (
-            job.is_stock or agree(first, AlgorithmRecord(values=algorithm_summary(job)))
-        ):
-            values = first.values
-    inputs = input_log().inputs("algorithm", job.algorithm_code, job.known_files)
+    with input_log().watching(job), suppress(Exception, SystemExit):
+        algorithm = find_algorithm(job.code["algorithm"].reference)
+        task = find_task(job.located_task, job.run_key.env).task
+        runs = [algorithm_summary(algorithm, task, job.run_key) for _ in range(2 - job.is_built_in)]
+        repeats = agree(AlgorithmRecord(values=runs[0]), AlgorithmRecord(values=runs[-1]))
+        if repeats and task_record is not None and task_record.values is not None:
+            values = runs[0]
+    inputs = input_log().inputs(job, "algorithm")
     return AlgorithmRecord(values=values, inputs=inputs)
 
 
@@ -111,13 +112,11 @@ def task_summary(task: Task, steps: int) -> Summary | None:
     return summary | {"training": "as evaluation" if is_same else "different"}
 
 
-def algorithm_summary(job: Job) -> Summary:
-    algorithm = find_algorithm(job.algorithm)
-    task = find_task(job.task, job.run_key.env).task
-    config = _short_config(algorithm, job.run_key.settings)
+def algorithm_summary(algorithm: Algorithm, task: Task, run_key: RunKey) -> Summary:
+    config = _short_config(algorithm, run_key.settings)
     shortest = max(RUN_STEPS, 8 * config.num_envs)
     summary, has_updated = _train(algorithm, config, task, shortest)
-    longer = min(LONG_RUN_STEPS, job.run_key.protocol.steps // 10)
+    longer = min(LONG_RUN_STEPS, run_key.protocol.steps // 10)
     if algorithm.agent.learns and not has_updated and longer > shortest:
         summary, _ = _train(algorithm, config, task, longer)
     return summary

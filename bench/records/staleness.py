@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from bench.planning.job import Job
 from bench.store.cache import ResultCache
 from bench.store.result import RunKey
 from bench.text import listed
 
 
-def retraining_reasons(jobs: Sequence[Job], cache: ResultCache) -> Iterator[str]:
+def retraining_reasons(run_keys: Sequence[RunKey], cache: ResultCache) -> Iterator[str]:
     """A line for each reason, naming the rows whose earlier seeds are set aside for it."""
     rows = defaultdict(list)
-    for now in (job.run_key for job in jobs):
+    for now in run_keys:
         earlier = [each for each in cache.run_keys(now.env) if _is_rival(each, now)]
         if earlier and all(each.revision != now.revision for each in earlier):
             rows[_reason(earlier[0], now)].append(f"{now.algo} on {now.env}")

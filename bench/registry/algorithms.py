@@ -18,7 +18,13 @@ from algos.agent import AgentConfig, Learner, Spec, Trainer
 from bench.errors import UsageError, unknown
 from bench.registry.fingerprint import HOME
 from bench.registry.loading import explained, load_file, member, split_file_reference
-from bench.registry.pickled_agents import PICKLED, PickledAgent, is_importable, receive, ship
+from bench.registry.pickled_agents import (
+    PICKLED,
+    PickledAgent,
+    is_importable,
+    pickle_agent,
+    unpickle_agent,
+)
 from bench.validation import checked
 
 ENTRY_POINTS = "cohort.algorithms"
@@ -128,7 +134,7 @@ def algorithm_names() -> list[str]:
 def find_algorithm(reference: str) -> Algorithm:
     """The algorithm for a registered name, for `file.py:Class`, or for what `reference_to` gave."""
     if reference.startswith(PICKLED):
-        pickled = receive(reference)
+        pickled = unpickle_agent(reference)
         name = vars(pickled.agent).get("name") or pickled.agent.__name__
         return Algorithm(name, reference, pickled.agent, pickled)
     if in_file := split_file_reference(reference):
@@ -154,7 +160,7 @@ def reference_to(algo: str | type) -> str:
     if not is_importable(agent) or "." in agent.__qualname__:
         local = Algorithm(agent.__name__, "", agent)
         with explained(agent.__name__):
-            return ship(agent, local.config_class, local.setting_types)
+            return pickle_agent(agent, local.config_class, local.setting_types)
     path = Path(inspect.getfile(agent)).resolve()
     name = name_of(path.stem)
     if _files_by_name().get(name) == path:

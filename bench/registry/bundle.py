@@ -1,35 +1,87 @@
-"""A job and its code in a form that names no place, so that another machine can run it."""
+"""The one form in which code travels: to a worker, to a cluster, and into a results folder."""
 
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bench.execution.messages import Setup
-from bench.planning.job import Job
-from bench.records.inputs import Code
-from bench.registry.fingerprint import HOME, PACKAGES, import_root, is_users
+from bench.registry.fingerprint import HOME, PACKAGES, Snapshot, Sources, import_root, is_users
 from bench.store.files import digest
 from bench.suites.model import TaskSpec
 
 USERS = "user"
-"""The folder of a parcel that holds the user's files."""
+"""The folder of a bundle that holds the user's files."""
+PICKLE_FILE = "class.pickled"
+"""Holds a class that came from a script or a notebook."""
 
 
 @dataclass(frozen=True)
-class Parcel:
-    job: Job
-    """Its references to the user's files start with `USERS`."""
-    files: dict[str, str]
-    import_path: list[str]
+class CodeBundle:
+    """Source text by relative name, as it was when the command began."""
 
-    def unpack(self, under: Path) -> tuple[Job, Path, list[str]]:
-        """The job as it can run here, the folder of the files, and what to import from."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    import_path: list[str] = field(default_factory=list)
+    """The folders among those names that imports must look in."""
+    places: Mapping[str, Path] = field(default_factory=dict)
+    """Where the files and those folders are on this machine, if they are."""
+
+    @classmethod
+    def of(
+        cls, snapshot: Snapshot, files: Collection[Path], added: Collection[Path] = ()
+    ) -> "CodeBundle":
+        """All of Cohort, and the user's among `files`, which keep their relative positions.
+
+        `added` files lie in Cohort's `algos/`, but are the user's.
+        """
+        users = [path for path in files if is_users(path)]
+        homes = {import_root(path) for path in users}
+        entries = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
+        roots = [entry for entry in entries if any(home.is_relative_to(entry) for home in homes)]
+        anchor = Path(os.path.commonpath([*roots, *homes] or [HOME]))
+        folders = {(USERS / root.relative_to(anchor)).as_posix(): root for root in roots}
+        places = snapshot.cohorts_files | {f"{USERS}/algos/{path.name}": path for path in added}
+        places |= {(USERS / path.relative_to(anchor)).as_posix(): path for path in users}
+        texts = {name: snapshot.read(path) for name, path in places.items()}
+        import_path = list(dict.fromkeys([*folders, *([USERS] if added else [])]))
+        return cls(texts, import_path, places | folders)
+
+    @property
+    def sources(self) -> Sources:
+        """What a worker imports in place of the files on disk."""
+        return {self.places[name]: text for name, text in self.files.items() if name in self.places}
+
+    @property
+    def users_files(self) -> dict[str, str]:
+        """What a results folder keeps."""
+        return {name: text for name, text in self.files.items() if _top(name) not in PACKAGES}
+
+    def name_of(self, path: Path) -> str | None:
+        return next(
+            (name for name in reversed(list(self.places)) if self.places[name] == path), None
+        )
+
+    def portable(self, reference: str) -> str:
+        """`file.py:name`, with the file as the bundle names it. Other references stay."""
+        file, found, rest = reference.partition(".py:")
+        name = found and self.name_of(Path(f"{file}.py"))
+        return f"{name}:{rest}" if name else reference
+
+    def located(self, reference: str) -> str:
+        """The reverse of `portable`, on this machine."""
+        if reference == PICKLE_FILE:
+            return self.files[PICKLE_FILE]
+        file, found, rest = reference.partition(".py:")
+        place = found and self.places.get(f"{file}.py")
+        return f"{place}:{rest}" if place else reference
+
+    def unpacked(self, under: Path) -> "CodeBundle":
+        """Written into a folder of its own, which is kept so that compiled code is reused."""
         home = under / f"cohort-{digest(self.files)}"
-        if not home.is_dir():  # It is kept, so that compiled kernels serve later jobs.
+        if not home.is_dir():
             draft = Path(tempfile.mkdtemp(dir=under))
             for name, text in self.files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
@@ -38,54 +90,9 @@ class Parcel:
                 draft.rename(home)
             except OSError:  # Another job was quicker.
                 shutil.rmtree(draft)
-
-        def placed(reference: str) -> str:
-            is_ours = reference.partition(".py:")[0] + ".py" in self.files
-            return str(home / reference) if is_ours else reference
-
-        return _rewritten(self.job, placed), home, [str(home / at) for at in self.import_path]
-
-
-class Layout:
-    """Names for the user's files that keep their places relative to each other, and no more."""
-
-    def __init__(self, files: Iterable[Path], import_path: Iterable[str]) -> None:
-        self.users = [path for path in files if is_users(path)]
-        homes = {import_root(path) for path in self.users}
-        entries = dict.fromkeys(Path(entry).resolve() for entry in import_path)
-        roots = [entry for entry in entries if any(home.is_relative_to(entry) for home in homes)]
-        self.names: dict[Path, str] = {}
-        if self.users:
-            anchor = Path(os.path.commonpath([*roots, *homes]))
-            places = [*self.users, *roots]
-            self.names = {at: (USERS / at.relative_to(anchor)).as_posix() for at in places}
-        self.import_path = [self.names[root] for root in roots]
-
-    def portable(self, reference: str) -> str:
-        file, found, rest = reference.partition(".py:")
-        path = Path(f"{file}.py")
-        return f"{self.names[path]}:{rest}" if found and path in self.names else reference
-
-
-def pack(job: Job, setup: Setup) -> Parcel:
-    """The job, with Cohort's own source and the user's files, as the plan saw them."""
-    ours = [path for name in PACKAGES for path in (HOME / name).rglob("*") if _is_source(path)]
-    layout = Layout(setup.sources, setup.import_path)
-    layout.names |= {path: path.relative_to(HOME).as_posix() for path in ours}
-    files = {
-        layout.names[path]: setup.sources.get(path) or path.read_text("utf-8")
-        for path in [*ours, *layout.users]
-    }
-    return Parcel(_rewritten(job, layout.portable), files, layout.import_path)
-
-
-def _is_source(path: Path) -> bool:
-    return path.suffix in (".py", ".toml") and path.is_file()
-
-
-def _rewritten(job: Job, rewrite: Callable[[str], str]) -> Job:
-    algorithm, task = rewrite(job.algorithm), rewritten_task(job.task, rewrite)
-    return replace(job, algorithm=algorithm, task=task, task_code=Code(), algorithm_code=Code())
+        return replace(
+            self, places={name: home / name for name in [".", *self.files, *self.import_path]}
+        )
 
 
 def rewritten_task(task: TaskSpec, rewrite: Callable[[str], str]) -> TaskSpec:
@@ -100,3 +107,7 @@ def rewritten_task(task: TaskSpec, rewrite: Callable[[str], str]) -> TaskSpec:
         return value
 
     return TaskSpec.model_validate(sources(task.model_dump(exclude_defaults=True)))
+
+
+def _top(name: str) -> str:
+    return name.partition("/")[0]

@@ -5,16 +5,15 @@ import sys
 import sysconfig
 import tokenize
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from bench._shadowing import HOME as HOME
 from bench.store.files import digest
 
 Sources: TypeAlias = dict[Path, str]
 
-HOME = Path(__file__).resolve().parents[2]
-"""The folder that holds Cohort's three packages."""
 PACKAGES = ("bench", "envs", "algos")
 
 _STANDARD_LIBRARY = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "platstdlib")]
@@ -24,12 +23,35 @@ class Snapshot:
     """Reads each file once, so that a plan's fingerprints and its workers see the same code."""
 
     def __init__(self) -> None:
-        self.sources: Sources = {}
+        self._sources: Sources = {}
         self._imports: dict[Path, list[Path]] = {}
 
-    def fingerprint(self, files: Iterable[Path]) -> str:
-        """Of files that `closure` gave. Their names and places do not count."""
-        return digest(sorted(fingerprint_of(self.sources[path]) for path in files))
+    @cached_property
+    def cohorts_files(self) -> dict[str, Path]:
+        """Its code and its suites, by their names below `HOME`."""
+        paths = (
+            p for name in PACKAGES for kind in ("*.py", "*.toml") for p in (HOME / name).rglob(kind)
+        )
+        return {path.relative_to(HOME).as_posix(): path for path in sorted(paths) if path.is_file()}
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether a file that a fingerprint covers has changed since it was read."""
+        now = Snapshot()
+        return now.fingerprint(self._imports) != self.fingerprint(self._imports)
+
+    def read(self, path: Path) -> str:
+        if path not in self._sources:
+            try:
+                with tokenize.open(path) as file:
+                    self._sources[path] = file.read()
+            except (SyntaxError, UnicodeError):  # Importing it will say so, if it is ever imported.
+                self._sources[path] = path.read_text("utf-8", "replace")
+        return self._sources[path]
+
+    def fingerprint(self, files: Iterable[Path], *more: str) -> str:
+        """Of files, and of `more` fingerprints. Names and places do not count."""
+        return digest(sorted([*(fingerprint_of(self.read(path)) for path in files), *more]))
 
     def closure(self, files: Iterable[Path]) -> list[Path]:
         """The files and all that they import, installed libraries aside."""
@@ -39,10 +61,8 @@ class Snapshot:
         return found
 
     def _imported_by(self, path: Path) -> list[Path]:
-        if path not in self.sources:
-            with tokenize.open(path) as file:
-                self.sources[path] = file.read()
-            names = _parsed(self.sources[path])[1]
+        if path not in self._imports:
+            names = _parsed(self.read(path))[1]
             located = (file for level, name in names for file in _locate(name, level, path))
             self._imports[path] = list(dict.fromkeys(located))
         return self._imports[path]

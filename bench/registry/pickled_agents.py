@@ -50,22 +50,22 @@ def is_importable(thing: Any) -> bool:
     return found is thing
 
 
-def ship(agent: type, config_class: type, setting_types: dict[str, Any]) -> str:
+def pickle_agent(agent: type, config_class: type, setting_types: dict[str, Any]) -> str:
     """A reference that holds the class itself."""
-    essence, file = _Canonical(), io.BytesIO()
+    canonical, file = _Canonical(), io.BytesIO()
     try:
         pickled = PickledAgent(agent, config_class, setting_types)
-        pickled = pickled._replace(code=digest(essence.of([agent, config_class])))
-        _Pickler(file, essence.scripts).dump(pickled)
+        pickled = pickled._replace(code=digest(canonical.of([agent, config_class])))
+        _Pickler(file, canonical.scripts).dump(pickled)
     except Exception as error:
         problem = f"{agent.__name__} cannot be sent to a worker ({one_line(error)})"
         raise UsageError(f"{problem}. Move it to a file, and name it as file.py:Class") from error
     reference = PICKLED + base64.b64encode(file.getvalue()).decode()
-    _made_here[reference] = pickled._replace(files=tuple(essence.files))
+    _made_here[reference] = pickled._replace(files=tuple(canonical.files))
     return reference
 
 
-def receive(reference: str) -> PickledAgent:
+def unpickle_agent(reference: str) -> PickledAgent:
     if reference in _made_here:
         return _made_here[reference]
     pickled: PickledAgent = _Unpickler(
@@ -87,6 +87,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        is_old_name = (module, name) == ("bench.registry.classes", "Shipment")  # In stored folders.
+        return PickledAgent if is_old_name else super().find_class(module, name)
+
     def persistent_load(self, name: Any) -> Any:
         return name
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench.arguments import as_list
+from bench.arguments import DEFAULT_RESULTS, as_list
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.reporting.options import WIDTH, Normalize, Options
@@ -19,7 +19,7 @@ from bench.reporting.study import make_study
 from bench.reporting.view import View
 from bench.store.baselines import baselines_for
 from bench.store.files import write_atomically
-from bench.store.folder import DEFAULT_RESULTS, read_folder, read_folders
+from bench.store.folder import read_folder, read_folders
 from bench.store.result import Result
 from bench.store.timings import read_timings
 

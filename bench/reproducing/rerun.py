@@ -2,11 +2,10 @@
 
 import math
 import random
-import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Literal, NamedTuple
@@ -19,11 +18,10 @@ from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.execution.session import Session
 from bench.planning.devices import require_device
-from bench.planning.plan import Plan
-from bench.registry.bundle import Parcel
-from bench.reproducing.saved_job import read_recipe
+from bench.planning.job import Job
+from bench.planning.request import Request
+from bench.reproducing.saved_job import saved_job
 from bench.store.csv_record import RESTORED
-from bench.store.files import digest
 from bench.store.folder import read_folders
 from bench.store.inventory import pair_of
 from bench.store.result import Result
@@ -87,14 +85,15 @@ def reproduce(
     runs = _chosen(current_runs(stored.values()), algos, envs)
     if sample is not None:
         runs = _sampled(runs, parse_count(sample, "--sample"))
-    parcels, skipped = _parcels(stored, runs)
-    if not parcels:
+    saved, skipped = _saved_jobs(stored, runs)
+    if not saved:
         raise UsageError(f"nothing in {str(folder)!r} can be trained again. {skipped[0]}")
     with tempfile.TemporaryDirectory(prefix="cohort-reproduce-") as scratch:
-        session = Session(Path(scratch, "results"), jobs, quiet=quiet)
-        session.say(f"This runs the code kept in {folder}, with all your rights.")
-        with closing(session):
-            again = {result.path: result for result in _rerun(parcels, session, Path(scratch))}
+        request = Request(out=Path(scratch, "results"), jobs=jobs, quiet=quiet)
+        unpacked = [replace(job, bundle=job.bundle.unpacked(Path(scratch))) for job in saved]
+        with Session(request) as session:
+            session.say(f"This runs the code kept in {folder}, with all your rights.")
+            again = {result.path: result for result in session.train(unpacked)[0]}
 
     pairs = defaultdict(list)
     for run in runs:
@@ -127,34 +126,18 @@ def _sampled(runs: list[Run], count: int) -> list[Run]:
     return [run for run in runs if pair_of(run.result) in rows[:count]]
 
 
-def _parcels(stored: Mapping[Path, Result], runs: list[Run]) -> tuple[list[Parcel], list[str]]:
-    counted, parcels, skipped = {id(run.result) for run in runs}, [], []
+def _saved_jobs(stored: Mapping[Path, Result], runs: list[Run]) -> tuple[list[Job], list[str]]:
+    counted, saved, skipped = {id(run.result) for run in runs}, [], []
     for path, result in stored.items():
         if id(result) in counted:
             try:
                 if result.imported or RESTORED in result.notes:
                     raise UsageError("it was imported")
                 require_device(result.device)
-                parcels.append(read_recipe(result, path))
+                saved.append(saved_job(result, path))
             except UsageError as error:
                 skipped.append(f"{result}: {error}")
-    return parcels, skipped
-
-
-def _rerun(parcels: Iterable[Parcel], session: Session, scratch: Path) -> Iterator[Result]:
-    """One source at a time, since two may have modules of one name. Only workers import them."""
-    by_source = defaultdict(list)
-    for parcel in parcels:
-        by_source[digest([parcel.files, parcel.import_path])].append(parcel)
-    for group in by_source.values():
-        unpacked = [parcel.unpack(scratch) for parcel in group]
-        before = list(sys.path)
-        sys.path[:0] = unpacked[0][2]
-        try:
-            results, _ = session.fulfil(Plan([job for job, *_ in unpacked]))
-        finally:
-            sys.path[:] = before
-        yield from results
+    return saved, skipped
 
 
 def _agreement(seeds: list[tuple[Run, Run]], level: float) -> Agreement:

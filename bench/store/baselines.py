@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from bench.reporting.selection import grouped
 from bench.store.files import slug
@@ -10,6 +10,7 @@ from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
 from bench.store.selection import on_current_tasks, same_random_score
 from bench.suites.reading import built_in_suites
+from bench.text import listed
 
 _PACKAGE = Path(__file__).parents[1]
 FOLDERS = [_PACKAGE / "baselines", _PACKAGE.parent / "results" / "baselines"]
@@ -21,7 +22,7 @@ _REMOVED = object()
 
 
 def shipped_folder() -> Path | None:
-    return next((folder for folder in FOLDERS if folder.is_dir()), None)
+    return next((folder.resolve() for folder in FOLDERS if folder.is_dir()), None)
 
 
 def shipped_results(env: str, algo: str | None = None) -> list[Result]:
@@ -62,16 +63,20 @@ def why_task_differs(row: Result, other: RunKey) -> str | None:
     return difference and f"{OF_TASK}: {difference}"
 
 
-TaskSetup: TypeAlias = tuple[str, str]
-"""A task, and a protocol on it."""
-
-
 class Outdated(NamedTuple):
     """A shipped row that no longer holds."""
 
     algo: str
     env: str
     reason: str
+
+
+def describe_outdated(rows: Sequence[Outdated]) -> list[str]:
+    return [
+        f"The shipped results of {listed((f'{row.algo} on {row.env}' for row in some), 4)} no "
+        f"longer hold, since {reason}."
+        for reason, some in grouped(rows, lambda row: row.reason).items()
+    ]
 
 
 def baselines_for(
@@ -82,9 +87,13 @@ def baselines_for(
     A report runs nothing, so it goes by what the latest run on each task found.
     """
     own = on_current_tasks(result for result in results if result.imported is None)
-    by_task, rows, outdated = grouped(own, _arena), [], dict[Outdated, None]()
+    by_task, rows, outdated = (
+        grouped(own, lambda result: result.task_key),
+        [],
+        dict[Outdated, None](),
+    )
     for row, suites in candidate_rows(own, named):
-        on_task = by_task[_arena(row)]
+        on_task = by_task[row.task_key]
         witness = next((r for r in on_task if r.task_record is not None), on_task[0])
         found = next(
             (r.outdated_baselines for r in on_task if r.outdated_baselines is not None), {}
@@ -101,38 +110,37 @@ def candidate_rows(
 ) -> list[tuple[Result, list[str]]]:
     """The suite's usual rows and any others that are `named`, with the suites that each joins."""
     found = (result for env in sorted({r.env for r in own}) for result in shipped_results(env))
-    shipped = grouped(found, _arena)
-    trained = {arena: {r.algo for r in some} for arena, some in grouped(own, _arena).items()}
+    shipped = grouped(found, lambda result: result.task_key)
+    trained = {
+        task: {r.algo for r in some}
+        for task, some in grouped(own, lambda result: result.task_key).items()
+    }
     asked = {name.removesuffix(MARK) for name in named}
-    joins: dict[tuple[TaskSetup, str], list[str]] = {}
-    for suite, arenas in _arenas_by_suite(own):
-        offered = {a: {result.algo for result in shipped[a]} for a in arenas if a in shipped}
-        # A task on which several shipped algorithms were trained, and no other, has its baselines.
+    joins: dict[tuple[str, str], list[str]] = {}
+    for suite, tasks in _tasks_by_suite(own):
+        offered = {a: {result.algo for result in shipped[a]} for a in tasks if a in shipped}
+        # Add none where the user trained two or more shipped algorithms and nothing else.
         wanting = [a for a in offered if len(trained[a]) == 1 or trained[a] - offered[a]]
         if not wanting:
             continue
         # A row that missed one of the tasks would take that task out of the ranking.
-        everywhere = set.intersection(*(offered[arena] for arena in wanting))
-        welcome = asked | _usual(everywhere, suite, env=wanting[0][0])
+        everywhere = set.intersection(*(offered[task] for task in wanting))
+        welcome = asked | _usual(everywhere, suite, env=shipped[wanting[0]][0].env)
         lacking = {algo for a in wanting for algo in offered[a] - trained[a] if algo in welcome}
-        for row in ((arena, algo) for arena in wanting for algo in lacking):
+        for row in ((task, algo) for task in wanting for algo in lacking):
             joins.setdefault(row, []).extend([suite] if suite else [])
     return [
         (r, suites)
-        for arena in sorted(shipped)
-        for r in shipped[arena]
-        if (suites := joins.get((arena, r.algo))) is not None
+        for task in sorted(shipped, key=lambda task: (shipped[task][0].env, task))
+        for r in shipped[task]
+        if (suites := joins.get((task, r.algo))) is not None
     ]
 
 
-def _arena(result: RunKey) -> TaskSetup:
-    return result.env, result.protocol.id
-
-
-def _arenas_by_suite(results: Sequence[RunKey]) -> Iterator[tuple[str, list[TaskSetup]]]:
+def _tasks_by_suite(results: Sequence[RunKey]) -> Iterator[tuple[str, list[str]]]:
     """What was run outside any suite comes under the empty name."""
     for suite in sorted({suite for result in results for suite in result.suites or [""]}):
-        yield suite, sorted({_arena(r) for r in results if suite in (r.suites or [""])})
+        yield suite, sorted({r.task_key for r in results if suite in (r.suites or [""])})
 
 
 def _usual(algos: set[str], suite: str, env: str) -> set[str]:

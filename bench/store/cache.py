@@ -1,19 +1,18 @@
-"""A run's dealings with its results folder: what is there already, and what is added."""
+"""A results folder as a cache: what a run can reuse, and storing what it trains."""
 
 import math
 import tempfile
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bench.planning.job import Job
-from bench.store.baselines import shipped_folder, why_outdated
 from bench.store.files import write_atomically
 from bench.store.folder import SOURCES, policy_path, read_folder, read_result, write_result
 from bench.store.inventory import unfinished_cohorts
 from bench.store.records import agree
-from bench.store.result import Result, RunKey, Scale
+from bench.store.result import Recipe, Result, RunKey, Scale
 from bench.store.workspace import Workspace
 
 
@@ -24,8 +23,6 @@ class ResultCache:
         for path, result in read_folder(folder).items():
             self._files[result.algo, result.env][path] = result
         self._unfinished = [run_key for _, run_key, _ in unfinished_cohorts(folder)]
-        shipped = shipped_folder()
-        self._is_shipped = shipped is not None and shipped.resolve() == folder.resolve()
 
     @property
     def results(self) -> list[Result]:
@@ -37,96 +34,85 @@ class ResultCache:
         results.sort(key=lambda result: result.last_used, reverse=True)
         return [*results, *(run_key for run_key in self._unfinished if run_key.env == env)]
 
-    def find(self, job: Job) -> Path | None:
-        """The file of the stored result that has this job's seeds, if there is one."""
-        run_key = job.run_key
+    def find(self, run_key: RunKey) -> Path | None:
+        """The file of the stored result that has these seeds, if there is one."""
         files = self._files[run_key.algo, run_key.env]
         matches = [
             path
             for path, result in files.items()
-            if result.error is None and set(run_key.seeds) <= set(result.seeds)
-            if result.series == run_key.series or self._still_holds(result, job)
+            if result.series == run_key.series and result.error is None
+            if set(run_key.seeds) <= set(result.seeds)
         ]
         return max(matches, key=lambda path: len(files[path].seeds), default=None)
 
-    def reuse(self, job: Job) -> Result | None:
+    def reuse(self, run_key: RunKey) -> Result | None:
         """The result that `find` finds, marked as this run's."""
-        run_key, path = job.run_key, self.find(job)
-        if path is None:
+        if (path := self.find(run_key)) is None:
             return None
         files = self._files[run_key.algo, run_key.env]
-        changes = self._updates(files[path], job)
-        if not set(run_key.suites) <= set(files[path].suites):
-            changes["suites"] = sorted({*files[path].suites, *run_key.suites})
-        if run_key.tuning and run_key.tuning != files[path].tuning:
-            changes["tuning"] = run_key.tuning  # Tuning ended on the settings that it began with.
-        if changes:
+        if changes := self._updates(files[path], run_key):
             files[path] = files[path].model_copy(update=changes)
             with suppress(OSError):  # A read-only folder still serves.
                 write_result(path, files[path])
-        if (space := Workspace(path)).has_leftovers:  # A run was killed as it tidied up.
+        if (space := Workspace(path)).has_leftovers:  # A run was killed as it cleaned up.
             with suppress(OSError):
                 if space.claim():
                     space.finish()
-        if files[path].series != run_key.series:  # A shipped row, which stands for this revision.
-            identity = ("settings", "code", "task_record", "algo_record", "cohort_size", "device")
-            return files[path].model_copy(update={key: getattr(run_key, key) for key in identity})
         return files[path]
 
-    def _still_holds(self, result: Result, job: Job) -> bool:
-        """In the folder of the shipped results, their own rule decides."""
-        is_candidate = self._is_shipped and result.protocol == job.run_key.protocol
-        return is_candidate and why_outdated(result, job.run_key, job.defaults) is None
-
-    def _updates(self, result: Result, job: Job) -> dict[str, object]:
+    def _updates(self, result: Result, now: RunKey) -> dict[str, object]:
         """What reports must learn from this run, though the scores stay."""
-        run_key, changes = job.run_key, dict[str, object]()
-        if job.scale is not None:
-            scale = job.scale.model_copy(update={"random": result.scale.random})
-            if not _is_same_reference(scale, result.scale):
-                changes["scale"] = scale
-                if result.recipe and run_key.recipe:
-                    changes["recipe"] = result.recipe.model_copy(
-                        update={"task": run_key.recipe.task}
-                    )
-        on_task = [r for r in self.run_keys(run_key.env) if isinstance(r, Result)]
-        on_task = [other for other in on_task if other.task_key == run_key.task_key]
+        changes: dict[str, object] = {}
+        if not _is_same_reference(now.scale, result.scale):
+            changes["scale"] = now.scale.model_copy(update={"random": result.scale.random})
+            if result.recipe and now.recipe:
+                changes["recipe"] = result.recipe.model_copy(update={"task": now.recipe.task})
+        on_task = [
+            r
+            for r in self.run_keys(now.env)
+            if isinstance(r, Result) and r.task_key == now.task_key
+        ]
         checked = (r.outdated_baselines for r in on_task if r.outdated_baselines is not None)
-        if run_key.outdated_baselines not in (None, next(checked, {})):
-            changes["outdated_baselines"] = run_key.outdated_baselines
-        latest = next(other for other in on_task if other.algo == run_key.algo)
-        is_undone = latest.series != result.series or not agree(
-            on_task[0].task_record, run_key.task_record
+        if now.outdated_baselines not in (None, next(checked, {})):
+            changes["outdated_baselines"] = now.outdated_baselines
+        latest = next(other for other in on_task if other.algo == now.algo)
+        is_undone = latest.series != now.series or not agree(
+            on_task[0].task_record, now.task_record
         )
-        return changes | {"reused": datetime.now(UTC)} if changes or is_undone else {}
+        if changes or is_undone:  # Reports follow what was used last.
+            changes["reused"] = datetime.now(UTC)
+        if not set(now.suites) <= set(result.suites):
+            changes["suites"] = sorted({*result.suites, *now.suites})
+        if now.tuning and now.tuning != result.tuning:
+            changes["tuning"] = now.tuning  # Tuning ended on the values that it began with.
+        return changes
 
-    def workspace(self, job: Job) -> Workspace:
-        return Workspace(self.folder / job.run_key.path)
+    def workspace(self, run_key: RunKey) -> Workspace:
+        return Workspace(self.folder / run_key.path)
 
-    def keep_source(self, job: Job) -> None:
+    def keep_source(self, recipe: Recipe | None, files: Mapping[str, str]) -> None:
         """Copy the user's code into the folder, as the plan saw it."""
-        for name, text in job.copies.items():
-            assert job.run_key.recipe is not None
-            path = self.folder / SOURCES / str(job.run_key.recipe.source) / name
-            if not path.exists():
-                write_atomically(path, text.encode())
+        if recipe is not None and recipe.source is not None:
+            for name, text in files.items():
+                if not (path := self.folder / SOURCES / recipe.source / name).exists():
+                    write_atomically(path, text.encode())
 
-    def finished_meanwhile(self, job: Job) -> Result | None:
-        """The job's result, if another run has stored it since this one looked."""
-        path = self.folder / job.run_key.path
+    def finished_meanwhile(self, run_key: RunKey) -> Result | None:
+        """The cohort's result, if another run has stored it since this one looked."""
+        path = self.folder / run_key.path
         with suppress(OSError, ValueError):
             if (result := read_result(path)) and result.error is None:
                 self._files[result.algo, result.env][path] = result
-                return self.reuse(job)
+                return self.reuse(run_key)
         return None
 
     def add(self, result: Result, policies: bytes | None = None) -> None:
-        """Store a result. If the folder cannot take it, put it by elsewhere and raise OSError."""
+        """Store a result. If the folder cannot take it, save it elsewhere and raise OSError."""
         try:
             _store(self.folder, result, policies)
         except OSError as error:
             problem = f"cannot write to {str(self.folder)!r}: {error.strerror}"
-            raise OSError(f"{problem}. {_put_by(result, policies)}") from error
+            raise OSError(f"{problem}. {_save_elsewhere(result, policies)}") from error
         self._files[result.algo, result.env][self.folder / result.path] = result
 
 
@@ -142,7 +128,7 @@ def _store(folder: Path, result: Result, policies: bytes | None) -> None:
     write_result(folder / result.path, result)
 
 
-def _put_by(result: Result, policies: bytes | None) -> str:
+def _save_elsewhere(result: Result, policies: bytes | None) -> str:
     try:
         spare = Path(tempfile.mkdtemp(prefix="cohort-results-"))
         _store(spare, result, policies)

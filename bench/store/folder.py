@@ -11,7 +11,6 @@ from bench.errors import UsageError
 from bench.store.files import write_atomically
 from bench.store.result import FORMAT, Result
 
-DEFAULT_RESULTS = Path("results/local")
 SOURCES = "sources"
 """Where a results folder keeps copies of the user's code."""
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from bench.arguments import DEFAULT_RESULTS
 from bench.store.csv_record import SUITE_SEPARATOR, inert, record_of
-from bench.store.folder import DEFAULT_RESULTS, read_folders
+from bench.store.folder import read_folders
 from bench.store.selection import Run, current_runs
 
 SCORE_COLUMNS = [

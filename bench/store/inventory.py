@@ -1,4 +1,4 @@
-"""What a results folder holds: each cohort, and its state."""
+"""`status` and `clean`: each cohort in a results folder, and removing what no longer counts."""
 
 import re
 import shutil
@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from bench.arguments import DEFAULT_RESULTS
 from bench.counts import format_count
 from bench.errors import UsageError
 from bench.store.folder import (
-    DEFAULT_RESULTS,
     SOURCES,
     policy_path,
     read_folder,

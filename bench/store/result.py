@@ -113,6 +113,7 @@ class RunKey(StoredModel):
     tuning: Tuning | None = None
     """None if the settings were not tuned, as far as is known."""
     recipe: Recipe | None = None
+    scale: Scale = Scale()
     algo_code: str | None = None
     """The fingerprint of the algorithm alone, which is the same on every task."""
     task_record: TaskRecord | None = None
@@ -156,7 +157,6 @@ class Result(RunKey):
     created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     reused: AwareDatetime | None = None
     """When a run came back to this revision, after a newer one had been trained."""
-    scale: Scale = Scale()
     steps: list[int] = []
     """The nominal step of each evaluation."""
     seconds: list[float] = []

@@ -54,11 +54,11 @@ class Layers:
             tuned = [layer.model_copy(update={"settings": {}}) for layer in tuned]
         last = preset_of(suite, preset)
         if preset == "full" and last.steps is None:
-            steps = FULL_BUDGET_FACTOR * cls(env, tuned, own).term("steps")
+            steps = FULL_BUDGET_FACTOR * cls(env, tuned, own).count("steps")
             last = last.model_copy(update={"steps": steps})
         return cls(env, tuned, [*own, last])
 
-    def term(self, name: str) -> int:
+    def count(self, name: str) -> int:
         values: list[int | None] = [getattr(layer, name) for layer in self.tuned + self.own]
         return next(value for value in reversed(values) if value is not None)
 

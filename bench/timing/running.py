@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import torch
 
-from bench.arguments import as_list
+from bench.arguments import DEFAULT_RESULTS, as_list
 from bench.errors import one_line, unknown
 from bench.machine import provenance
 from bench.planning.devices import one_thread, require_device
 from bench.planning.limits import require_writable
-from bench.store.folder import DEFAULT_RESULTS
 from bench.store.timings import Timing, Timings, write_timings
 from bench.timing import table
 from bench.timing.case import Case

@@ -10,7 +10,9 @@ from torch import Tensor
 
 from algos.agent import AgentConfig, Learner, Metrics, Step
 from algos.parts.clock import Clock
+from algos.parts.layers import MLP
 from algos.parts.nest import tensors_in
+from algos.parts.optimizer import Adam
 from algos.parts.state import Stateful
 from algos.parts.streams import Streams
 from bench.training.adapters import build_agent
@@ -25,6 +27,15 @@ from envs.task import Task
 
 Watcher: TypeAlias = Callable[[Step, Metrics | None], None]
 """Is called after each step, with the clock stopped. What it raises ends the trial."""
+
+
+def prepare_process() -> None:
+    """Make this process compute alike every time, and compile before any clock runs."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
+    rng = Streams([0])
+    network = MLP(1, [1], 1, rng)
+    Adam(network.parameters(), lr=1.0).minimize(network(rng.normal((1, 1, 1))))
 
 
 def evaluation_steps(budget: int, evaluations: int) -> list[int]:

@@ -1,7 +1,7 @@
 """The search. Its draws are seeded, so a second run retraces it through the stored results."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +10,7 @@ import optuna
 from bench.comparing.scoring import Side, normalizer_of, require_one_measure, task_of
 from bench.errors import UsageError
 from bench.execution.session import Session
-from bench.planning.plan import Plan, Request, make_plan
+from bench.planning.job import Job
 from bench.planning.variants import Variant
 from bench.reporting.selection import grouped
 from bench.reporting.study import ScoreNormalizer
@@ -29,7 +29,7 @@ RANDOM_CANDIDATES = 8
 @dataclass(frozen=True)
 class Candidate:
     settings: dict[str, Any]
-    """Those that were searched. The present settings have none."""
+    """Those that were searched. The present hyperparameters have none."""
     score: float | None = None
     """The mean over tasks and seeds of the normalised final score."""
     problem: str | None = None
@@ -37,14 +37,11 @@ class Candidate:
 
 
 class Search:
-    def __init__(
-        self, request: Request, variant: Variant, spaces: dict[str, Space], session: Session
-    ) -> None:
-        """The request is for one algorithm with its present settings."""
-        self._request, self._variant = request, variant
-        self._spaces, self._session = spaces, session
-        self.present = make_plan(request, session.guard)
-        require_one_measure([job.run_key for job in self.present.jobs])
+    def __init__(self, session: Session, variant: Variant, spaces: dict[str, Space]) -> None:
+        """The session's request is for one algorithm with its present hyperparameters."""
+        self._session, self._variant, self._spaces = session, variant, spaces
+        self.present = session.plan()
+        require_one_measure([job.run_key for job in self.present])
         self._normalizers: dict[str, ScoreNormalizer] = {}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(
@@ -53,7 +50,7 @@ class Search:
         self._study = optuna.create_study(direction="maximize", sampler=sampler)
 
     def run(self, count: int) -> Iterator[Candidate]:
-        """The present settings, and then Optuna's suggestions."""
+        """The present hyperparameters, and then Optuna's suggestions."""
         for start in range(0, count, BATCH):
             present: list[dict[str, Any]] = [] if start else [{}]
             trials = [self._study.ask() for _ in range(min(BATCH, count - start) - len(present))]
@@ -69,7 +66,7 @@ class Search:
 
     def budget(self) -> Tuning:
         """All that the folder holds of this algorithm on these tasks, earlier searches included."""
-        envs = list(dict.fromkeys(job.run_key.env for job in self.present.jobs))
+        envs = list(dict.fromkeys(job.run_key.env for job in self.present))
         trained = [
             result
             for result in read_folder(self._session.out).values()
@@ -83,7 +80,7 @@ class Search:
         by_task = grouped(trained, lambda result: result.env).values()
         return Tuning(
             candidates=max(len({result.revision for result in results}) for results in by_task),
-            seeds=len({seed for job in self.present.jobs for seed in job.run_key.seeds}),
+            seeds=len({seed for job in self.present for seed in job.run_key.seeds}),
             tasks=envs,
             steps=sum(runs.values()),
         )
@@ -95,27 +92,24 @@ class Search:
                 plans[number] = self._plan(settings)
             except UsageError as error:
                 refused[number] = Candidate(settings, problem=" ".join(str(error).split()))
-        self._require_unedited(list(plans.values()))
-        plans = {number: self._session.identified(plan) for number, plan in plans.items()}
-        jobs = {job.run_key.path: job for plan in plans.values() for job in plan.jobs}
-        plan = replace(self.present, jobs=list(jobs.values()))
-        results = self._session.fulfil(plan)[0] if jobs else []
+        if self._session.planner.snapshot.is_edited:
+            raise UsageError("the code was edited during the search. Start it again")
+        plans = {number: self._session.with_records(plan) for number, plan in plans.items()}
+        jobs = {job.run_key.path: job for plan in plans.values() for job in plan}
+        results = self._session.train(list(jobs.values()))[0] if jobs else []
         return [
             refused.get(number) or self._candidate(settings, plans[number], results)
             for number, settings in enumerate(batch)
         ]
 
-    def _plan(self, settings: dict[str, Any]) -> Plan:
-        variant = variant_label(self._request.algos[0], settings)
-        return make_plan(replace(self._request, algos=[variant]))
+    def _plan(self, settings: dict[str, Any]) -> list[Job]:
+        label = variant_label(str(self._session.request.algos[0]), settings)
+        return self._session.planner.plan(algos=[label]).jobs
 
-    def _require_unedited(self, plans: Sequence[Plan]) -> None:
-        code = {job.run_key.env: job.run_key.code for job in self.present.jobs}
-        if any(code.get(job.run_key.env) != job.run_key.code for p in plans for job in p.jobs):
-            raise UsageError("the code was edited during the search. Start it again")
-
-    def _candidate(self, settings: dict[str, Any], plan: Plan, results: list[Result]) -> Candidate:
-        runs = runs_of((job.run_key for job in plan.jobs), results)
+    def _candidate(
+        self, settings: dict[str, Any], plan: list[Job], results: list[Result]
+    ) -> Candidate:
+        runs = runs_of((job.run_key for job in plan), results)
         if errors := [run.result.error for run in runs if run.status == "failed"]:
             return Candidate(settings, problem=errors[0])
         by_task = grouped(runs, lambda run: run.result.env)

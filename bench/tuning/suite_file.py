@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 
 from bench.errors import UsageError
-from bench.planning.plan import Request, suite_and_envs
+from bench.planning.plan import Planner
 from bench.planning.variants import Variant
 from bench.store.files import digest, write_atomically
 from bench.store.result import Tuning
@@ -24,10 +24,10 @@ def require_replaceable(path: Path) -> None:
 
 
 def write_suite(
-    path: Path, request: Request, variant: Variant, settings: dict[str, Any], budget: Tuning
+    path: Path, planner: Planner, variant: Variant, settings: dict[str, Any], budget: Tuning
 ) -> None:
     """The suite that was searched on, with the settings and what they cost to find."""
-    reference, suite = request.algos[0], _searched_suite(request)
+    reference, suite = str(planner.request.algos[0]), _searched_suite(planner)
     for table in (suite, *suite["env"].values(), *suite["preset"].values()):
         for name, said in table.get("settings", {}).items():
             if variant.answers_to(name):  # A narrower table must not override what was found.
@@ -47,9 +47,9 @@ def write_suite(
     write_atomically(path, f"{SIGNATURE}{digest(body)}\n{body}".encode())
 
 
-def _searched_suite(request: Request) -> dict[str, Any]:
+def _searched_suite(planner: Planner) -> dict[str, Any]:
     """As data. Of a built-in suite only the presets are needed: its tasks bring the rest along."""
-    suite, envs = suite_and_envs(request)
+    request, suite, envs = planner.request, planner.suite, planner.envs
     data: dict[str, Any] = {"algos": [], "envs": envs}
     data |= {table: {} for table in ("settings", "tuning", "env", "preset")}
     if suite is not None:

@@ -2,20 +2,19 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.arguments import as_list, by_algorithm
+from bench.arguments import DEFAULT_RESULTS, as_list
 from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.execution.session import Session
-from bench.planning.limits import FIRST_TUNING_SEED, require_writable
+from bench.planning.limits import require_writable
+from bench.planning.request import FIRST_TUNING_SEED, Request
 from bench.reporting.sections.methods import tuning_budget
 from bench.store.files import slug
-from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Tuning
 from bench.variant_syntax import parse_variant, variant_label
 
@@ -62,30 +61,22 @@ def tune(
     `only` names the settings to search, and those in `settings` stay fixed. The candidates' results
     lie beside `out`, where its reports do not see them. The other arguments are those of `run`.
     """
+    request = Request.of(locals(), out=_beside(Path(out)), first_seed=FIRST_TUNING_SEED)
     count = parse_count(candidates, "--candidates")
     if not (find_spec("optuna") and find_spec("tomlkit")):
         raise UsageError('tune needs an extra: pip install ".[tune]"')
-    session = Session(_beside(Path(out)), jobs, cluster, time_limit, quiet=quiet)
-    with closing(session):
-        if not dry_run:
-            session.warm_up()
+    with Session(request) as session:
         # Imported only now, so that the worker loads torch while this process does.
-        from bench.planning.plan import Request
         from bench.tuning.search import Search
         from bench.tuning.spaces import described, spaces_of
         from bench.tuning.suite_file import require_replaceable, write_suite
 
-        reference, variant, fixed = _subject(algo, by_algorithm(settings))
+        reference, variant, fixed = _subject(algo, request.settings)
         spaces = spaces_of(variant.algorithm, fixed, as_list(only))
         path = Path(write or Path(out, f"{slug(variant.label)}-tuned.toml"))
         require_replaceable(path)
-        request = Request(
-            suite, [reference], as_list(envs), preset, seeds, steps,
-            {reference: fixed}, {}, cohort_size, device, cluster is not None, FIRST_TUNING_SEED,
-        )  # fmt: skip
-        search = Search(request, variant, spaces, session)
-        for misfit in search.present.misfits:
-            session.say(f"Left out: {misfit}")
+        session.request = replace(request, algos=[reference], settings={reference: fixed})
+        search = Search(session, variant, spaces)
         for key, space in spaces.items():
             session.say(f"Searching {key}: {described(space)}")
         if dry_run:
@@ -101,7 +92,7 @@ def tune(
     summary = TuneSummary(tried)
     if best := max(scored, key=lambda candidate: candidate.score or 0, default=None):
         budget = search.budget()
-        write_suite(path, request, variant, fixed | best.settings, budget)
+        write_suite(path, session.planner, variant, fixed | best.settings, budget)
         summary = TuneSummary(tried, best, budget, path)
     if not quiet:
         print(_text(summary, variant.label))

@@ -5,7 +5,8 @@ import torch
 
 from algos.a2c_latent import LOSSES
 from bench.errors import UsageError
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from tests.helpers import first_rollout, reached_by, same_bits, small_trial
 
 

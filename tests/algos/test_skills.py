@@ -7,7 +7,8 @@ import torch
 import bench
 from algos.diayn import SKILL
 from bench.execution.run_job import build_trial
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.training.skill_score import judge
 from envs.task import Episodes
 from tests.helpers import first_rollout, reached_by, small_trial

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bench.errors import UsageError
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.registry.tasks import find_task
 from envs.batch import EnvError
 from envs.grid.courier import Courier

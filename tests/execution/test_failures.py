@@ -12,11 +12,12 @@ import pytest
 import bench
 from bench import machine
 from bench.cli.app import main
-from bench.execution.local_pool import Pool
+from bench.execution.local_pool import LocalPool
 from bench.execution.messages import Progress
 from bench.execution.tensorboard import TensorBoardStream
 from bench.planning.job import parse_shard, shard_of
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.store import cache
 from bench.store.files import atomic_writer
 from bench.store.folder import policy_path, read_folder, write_result
@@ -179,10 +180,10 @@ def test_workers_follow_the_containers_allowance(tmp_path, monkeypatch):
     assert (machine.usable_cores(), machine.total_memory()) == (1, 700_000_000)
 
     first, second = make_plan(Request(algos=["ppo"], envs=["lava"], seeds=10)).jobs
-    monkeypatch.setattr(Pool, "running", [first])
-    assert not Pool(8).has_room_for(second)
+    monkeypatch.setattr(LocalPool, "running", [first])
+    assert not LocalPool(8).has_room_for(second)
     (tmp_path / "batch/job/memory.max").write_text("max\n")
-    assert Pool(8).has_room_for(second)
+    assert LocalPool(8).has_room_for(second)
 
 
 @pytest.mark.parametrize("numbers", [range(3), range(1, 4)])

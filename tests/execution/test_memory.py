@@ -7,8 +7,10 @@ from tests.helpers import ROOT
 
 SCRIPT = """
 import sys, psutil
-from bench.planning.plan import Request, make_plan
-from bench.execution.run_job import build_trial, prepare_process
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
+from bench.execution.run_job import build_trial
+from bench.training.loop import prepare_process
 
 (job,) = make_plan(Request(algos=[sys.argv[1]], envs=["cartpole"], steps="1M", seeds=2)).jobs
 prepare_process()

@@ -144,12 +144,12 @@ def test_an_edit_makes_a_new_revision_and_undoing_it_brings_the_old_one_back(min
 def test_an_edit_during_a_run_does_not_reach_it(mine, tmp_path, monkeypatch):
     from bench.planning import plan
 
-    def plan_and_then_edit(*request, make_plan=plan.make_plan):
-        planned = make_plan(*request)
+    def plan_and_then_edit(planner, make_plan=plan.Planner.plan):
+        planned = make_plan(planner)
         mine.write_text("raise RuntimeError('half written')")
         return planned
 
-    monkeypatch.setattr(plan, "make_plan", plan_and_then_edit)
+    monkeypatch.setattr(plan.Planner, "plan", plan_and_then_edit)
     summary = bench.run(**SMALL | {"algos": [f"{mine}:Fixed"]}, out=tmp_path / "out")
     assert [run.status for run in summary.runs] == ["done", "done"]
 

@@ -1,5 +1,6 @@
 """Tasks that hang or never end, and time that is not training."""
 
+import os
 import re
 import time
 
@@ -10,14 +11,15 @@ import torch
 from algos.parts.clock import Clock
 from bench.cli.app import main
 from bench.execution.forecast import Forecast
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.registry.tasks import find_task
 from bench.store.folder import read_folder
 from bench.suites.model import TaskSpec
 from bench.training.evaluation import random_score
 
 TASKS = """
-import time
+import os, time
 from pathlib import Path
 import gymnasium as gym
 import numpy as np
@@ -45,7 +47,7 @@ class Hangs(Endless):
 class Counted(Brief):
     def step(self, action):
         with Path(__file__).with_name("steps").open("a") as file:
-            file.write(".")
+            print(os.getpid(), file=file)
         return super().step(action)
 """
 
@@ -90,7 +92,8 @@ def test_random_takes_no_training_step_and_its_score_is_measured_once(tasks, cap
         line = f"run --algo random --env {tasks}:Counted --preset smoke --steps 20k --jobs 1"
         options = f"--cohort-size 1 --seeds {seeds} --no-report --out {tasks.parent / 'out'}"
         assert main(f"{line} {options}".split()) == 0
-        count = len((counter := tasks.with_name("steps")).read_text())
+        pids = (counter := tasks.with_name("steps")).read_text().split()
+        count = len(pids) - pids.count(str(os.getpid()))  # The check here stops by the clock.
         counter.unlink()
         return count
 

@@ -4,7 +4,8 @@ import pytest
 
 from bench.cli.app import main
 from bench.counts import format_count, parse_count
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.suites.layers import Layers
 from bench.suites.model import Terms
 from bench.variant_syntax import parse_values, parse_variant
@@ -26,7 +27,7 @@ def test_a_star_leaves_out_the_algorithms_that_fit_no_task():
 
 def test_tasks_that_are_left_out_for_one_reason_share_a_line():
     plan = make_plan(Request(algos=["sac"], envs=["cartpole", "pendulum", "acrobot"]))
-    assert plan.misfits == [
+    assert plan.unsupported == [
         "sac cannot run on cartpole, acrobot: it needs continuous actions with bounds"
     ]
 

@@ -1,6 +1,7 @@
 """Whatever a task or an agent depends on, a change to it is never met with the old result."""
 
 import os
+from itertools import product
 from typing import NamedTuple
 
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from bench.store.folder import read_folder
-from tests.helpers import ROOT, bench_command, stored_scores
+from bench.store.selection import current_runs
+from tests.helpers import ROOT, bench_command
 
 TASK = """
 import importlib, os, pathlib
@@ -83,26 +85,20 @@ def write(project, name, case, value, environment):
     (project / f"{name}.py").write_text((TASK if case.is_task else AGENT).format(**parts))
 
 
-def cases(is_task, kind):
-    values = st.lists(st.integers(10, 99), min_size=2, max_size=2, unique=True)
-    return st.builds(Case, st.just(is_task), st.just(kind), st.booleans(), st.booleans(), values)
-
-
 @pytest.mark.drill
 @pytest.mark.parametrize("is_task", [True, False], ids=["task", "agent"])
 @settings(
-    max_examples=2,
-    deadline=None,
-    phases=[Phase.generate],
-    suppress_health_check=list(HealthCheck),
+    max_examples=1, deadline=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
 )
-@given(data=st.data())
-def test_after_one_change_the_old_result_is_never_reused(tmp_path_factory, is_task, data):
-    """Each example is many tasks or agents, with a change of its own for every second one."""
+@given(rng=st.randoms(use_true_random=True))
+def test_after_one_change_the_old_result_is_never_reused(tmp_path_factory, is_task, rng):
+    """One example is many tasks or agents. All but a few get a change of their own."""
     project = tmp_path_factory.mktemp("project")
-    drawn = [data.draw(cases(is_task, kind)) for kind in EXPRESSIONS for _ in range(4)]
-    named = {f"case{number}": case for number, case in enumerate(drawn)}
-    changed = set(list(named)[::2])
+    forms = list(product(EXPRESSIONS, [False, True], [False, True]))
+    unchanged = [(kind, rng.random() < 0.5, rng.random() < 0.5) for kind in EXPRESSIONS]
+    drawn = [Case(is_task, *form, rng.sample(range(10, 100), 2)) for form in forms + unchanged]
+    named = {f"case{n}": drawn[n] for n in rng.sample(range(len(drawn)), len(drawn))}
+    changed = {f"case{n}" for n in range(len(forms))}
     (project / "echo.py").write_text(TASK.format(at_import=None, length=1, reward="action"))
     algos = ["random"] if is_task else [f"{name}.py" for name in named]
     sources = list(named) if is_task else ["echo"]
@@ -120,8 +116,12 @@ def test_after_one_change_the_old_result_is_never_reused(tmp_path_factory, is_ta
         line = f"run --suite suite.toml --seeds {seeds} --jobs 1 --no-report --out out"
         done = bench_command(*line.split(), cwd=project, environment=environment)
         assert done.returncode == 0, done.stderr
-        scores = stored_scores(project / "out")
-        latest = {(key[is_task], key[2]): curve[-1] for key, curve in scores.items()}
+        # An edit to a task's source makes another protocol, of which reports take the latest.
+        runs = current_runs(read_folder(project / "out").values())
+        latest = {
+            (result.env if is_task else result.algo, seed): result.scores[0][-1]
+            for result, seed in sorted(runs, key=lambda run: run.result.last_used)
+        }
         assert latest == {(name, s): expected[name] for name in named for s in range(seeds)}
         return done.stderr
 

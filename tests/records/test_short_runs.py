@@ -7,8 +7,10 @@ import pytest
 from algos.core import policy_losses, returns
 from algos.core.value_losses import squared_loss
 from algos.parts import kernels
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.records.short_runs import algorithm_summary, task_summary
+from bench.registry.algorithms import find_algorithm
 from bench.registry.tasks import find_task
 from bench.store.records import AlgorithmRecord, TaskRecord, agree
 from bench.suites.model import TaskSpec
@@ -22,7 +24,9 @@ def job_of(algo, env):
 
 
 def record(algo, env="cartpole"):
-    return AlgorithmRecord(values=algorithm_summary(job_of(algo, env)))
+    job = job_of(algo, env)
+    values = algorithm_summary(find_algorithm(algo), find_task(job.task).task, job.run_key)
+    return AlgorithmRecord(values=values)
 
 
 def unclipped(log_ratio, advantage, clip):

@@ -7,7 +7,8 @@ import pytest
 
 import bench
 from algos.ppo import PPO
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.planning.variants import expand_variants
 from bench.registry.algorithms import algorithm_names, find_algorithm, reference_to
 from bench.training.torch_env import spec_of

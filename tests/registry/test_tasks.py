@@ -8,7 +8,8 @@ import pytest
 
 import bench
 from bench.execution.run_job import build_trial
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.playback.policy import TrainedPolicy
 from bench.registry.tasks import find_task
 from bench.suites.layers import Layers

@@ -2,7 +2,8 @@ import pytest
 from scipy import stats
 
 import bench
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.stats.published import CLEANRL, METRIC, Figure, difference, verdict
 from bench.suites.reading import PUBLISHED
 from tests.reporting.making import result, stored

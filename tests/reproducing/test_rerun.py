@@ -13,7 +13,7 @@ import pytest
 import bench
 from bench.cli.app import main
 from bench.reproducing.rerun import _agreement, _sampled
-from bench.reproducing.saved_job import read_recipe
+from bench.reproducing.saved_job import saved_job
 from bench.store.folder import read_folder
 from bench.store.selection import Run, current_runs
 from tests.helpers import ROOT
@@ -90,7 +90,7 @@ def test_a_folder_is_reproduced_from_its_own_copy_of_the_code(folder, capsys):
 def test_the_code_is_found_from_within_a_tasks_folder(folder, monkeypatch):
     monkeypatch.chdir(next(iter(read_folder(folder))).parents[1])
     (path, result), _ = read_folder(Path()).items()
-    assert "class.pickled" in read_recipe(result, path).files
+    assert "class.pickled" in saved_job(result, path).bundle.files
 
 
 def test_nothing_in_a_folder_names_a_place(folder):

@@ -10,6 +10,8 @@ from bench.cli.app import main
 from bench.execution.messages import Finished
 from bench.execution.scheduler import Scheduler
 from bench.planning.job import Job, ResourceEstimate
+from bench.planning.request import Request
+from bench.registry.bundle import CodeBundle
 from bench.store.cache import ResultCache
 from bench.store.inventory import removable, remove
 from bench.store.result import Recipe
@@ -101,11 +103,15 @@ def test_what_is_not_the_folders_own_copy_stays(folder, tmp_path):
 
 def test_a_run_puts_back_the_code_that_went_as_it_began(tmp_path):
     result, needs = made_from(NEW), ResourceEstimate(1, 1, 1, 1)
-    job = Job(result, "mine", TaskSpec(source="cartpole"), needs, {"user/mine.py": "code"})
+    job = Job(
+        result, "mine", TaskSpec(source="cartpole"), needs, CodeBundle({"user/mine.py": "code"})
+    )
 
-    def news(timeout):
+    def poll(timeout):
         shutil.rmtree(tmp_path / "sources")
         yield job, Finished(result, b"")
 
-    Scheduler(Mock(running=[], size=1, news=news), ResultCache(tmp_path), {}, quiet=True).run([job])
+    Scheduler(Mock(running=[], size=1, poll=poll), ResultCache(tmp_path), Request(quiet=True)).run(
+        [job]
+    )
     assert (tmp_path / "sources" / NEW / "user" / "mine.py").read_text() == "code"

@@ -12,9 +12,9 @@ import bench
 from algos.agent import Trainer
 from bench.execution.messages import Assignment, Stopped
 from bench.execution.run_job import build_trial, result_of, train
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.planning.variants import expand_variants
-from bench.playback.policy import policy_bytes
 from bench.registry.algorithms import find_algorithm, reference_to
 from bench.registry.listing import list_algos
 from bench.registry.tasks import find_task
@@ -22,6 +22,7 @@ from bench.store.cache import ResultCache
 from bench.store.result import Scale
 from bench.suites.model import TaskSpec
 from bench.training.external_trainer import ExternalTrial
+from bench.training.policy_file import policy_bytes
 from tests.helpers import same_bits, small_trial
 
 

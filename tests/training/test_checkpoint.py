@@ -10,7 +10,8 @@ import torch
 
 from bench.execution.messages import Assignment, Notice, Progress, Stopped
 from bench.execution.run_job import train
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.training.checkpoint import Checkpoint, DamagedCheckpointError, UnreadCheckpointError
 from tests.helpers import small_trial
 

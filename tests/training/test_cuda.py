@@ -5,11 +5,11 @@ import io
 import pytest
 import torch
 
-from bench.playback.policy import policy_bytes
 from bench.registry.algorithms import algorithm_names, find_algorithm
 from bench.store.folder import read_folder
 from bench.training.adapters import trains_alone
 from bench.training.checkpoint import Checkpoint
+from bench.training.policy_file import policy_bytes
 from tests.helpers import ROOT, bench_command, small_trial
 
 pytestmark = pytest.mark.cuda

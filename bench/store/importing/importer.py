@@ -8,11 +8,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bench.arguments import DEFAULT_RESULTS
 from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.store.csv_record import rounded
 from bench.store.files import digest
-from bench.store.folder import DEFAULT_RESULTS, read_folder, write_result
+from bench.store.folder import read_folder, write_result
 from bench.store.importing.conversion import Incoming, as_result, restore_exported
 from bench.store.importing.curve import NOUNS, TABLE, Options
 from bench.store.importing.naming import name_curves, settle_budgets, warn_of_hyperparameters

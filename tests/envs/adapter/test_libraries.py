@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import bench
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.playback.policy import TrainedPolicy
 from bench.registry.algorithms import find_algorithm
 from bench.registry.tasks import find_task

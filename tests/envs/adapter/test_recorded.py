@@ -8,7 +8,8 @@ import pytest
 from gymnasium import spaces
 
 import bench
-from bench.planning.plan import Request, make_plan
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from envs.adapter import GymnasiumBatch
 from envs.adapter.recorded import Recorded
 from envs.batch import EnvError

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from bench.planning.task_check import probe
+from bench.planning.task_check import check_task
 from bench.registry.tasks import FoundTask
 from bench.suites.model import TaskSpec
 from envs.adapter import GymnasiumBatch
@@ -53,7 +53,7 @@ def task_of(make, max_episode_steps=None):
 
 
 def probed(make):
-    return probe(FoundTask(task_of(make), TaskSpec(), {}, []))
+    return check_task(FoundTask(task_of(make), TaskSpec(), {}, []))
 
 
 def rollout(batch, seeds, steps):
