@@ -22,6 +22,6 @@ def by_algorithm(flat: Mapping[str, Item] | None) -> dict[str, dict[str, Item]]:
     for name, value in (flat or {}).items():
         algo, _, key = name.rpartition(".")
         if not algo:
-            raise UsageError(f"a setting is named ALGO.KEY, like ppo.lr: got {name!r}")
+            raise UsageError(f"a hyperparameter is named ALGO.KEY, like ppo.lr: got {name!r}")
         tables.setdefault(algo, {})[key] = value
     return tables

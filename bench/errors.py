@@ -7,7 +7,7 @@ MOST_LISTED = 12
 
 
 class UsageError(ValueError):
-    """A wrong name, setting or value. The message is for the user, and needs no traceback."""
+    """A wrong name or value. The message is for the user, and needs no traceback."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str], where: str = "") -> UsageError:

@@ -1,4 +1,4 @@
-"""Settings as they are written on the command line: `ppo[clip=0.1]`, `ppo.hidden=[64,64]`."""
+"""Hyperparameters as they are written on the command line: `ppo[clip=0.1]`, `ppo.hidden=[64,64]`."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def parse_values(text: str) -> list[Any]:
 
 
 def parse_variant(text: str) -> tuple[str, dict[str, Any]]:
-    """The name and the settings in `ppo[clip=0.1,epochs=8]`."""
+    """The name and the hyperparameters in `ppo[clip=0.1,epochs=8]`."""
     match = _VARIANT.fullmatch(text.strip())
     if match is None:
         if "[" in text and ".py" not in text.rpartition("[")[2]:
@@ -40,7 +40,7 @@ def parse_variant(text: str) -> tuple[str, dict[str, Any]]:
     for part in _split(match["settings"]) if match["settings"].strip() else ():
         key, equals, value = part.partition("=")
         if not equals or key.strip() in settings:
-            raise UsageError(f"{text!r} needs each setting once, as KEY=VALUE: got {part!r}")
+            raise UsageError(f"{text!r} needs each hyperparameter once, as KEY=VALUE: got {part!r}")
         settings[key.strip()] = parse_value(value)
     return match["name"].strip(), settings
 

@@ -22,7 +22,7 @@ def measure_here(library: str, workload: Workload, seeds: int) -> None:
     print(json.dumps(module.measure(workload, seeds)))
 
 
-class Variant(NamedTuple):
+class Library(NamedTuple):
     library: str
     python: str
     seeds: int
@@ -36,18 +36,18 @@ class Variant(NamedTuple):
         return Measurement(*json.loads(output.splitlines()[-1]))
 
 
-def variants(workload: str, seeds: int, sb3_seeds: int, rejax: str | None) -> list[Variant]:
+def libraries(workload: str, seeds: int, sb3_seeds: int, rejax: str | None) -> list[Library]:
     """Rejax runs both with one seed and under `vmap`, since either can be its faster way."""
-    found = [Variant("cohort", sys.executable, seeds), Variant("sb3", sys.executable, sb3_seeds)]
+    found = [Library("cohort", sys.executable, seeds), Library("sb3", sys.executable, sb3_seeds)]
     counts = dict.fromkeys(min(count, seeds) for count in WORKLOADS[workload].rejax_seeds)
-    return found + [Variant("rejax", rejax, count) for count in counts if rejax]
+    return found + [Library("rejax", rejax, count) for count in counts if rejax]
 
 
-def compare(workload: str, field: list[Variant], rounds: int, steps: int) -> None:
+def compare(workload: str, field: list[Library], rounds: int, steps: int) -> None:
     """Print each library's pace, and the ratios within a round, which shares its noise."""
-    table = [[variant.measure(workload, steps) for variant in field] for _ in range(rounds)]
-    for column, variant in enumerate(field):
-        name = f"{variant.library} × {variant.seeds}"
+    table = [[peer.measure(workload, steps) for peer in field] for _ in range(rounds)]
+    for column, peer in enumerate(field):
+        name = f"{peer.library} × {peer.seeds}"
         pace = median(row[column].steps_per_second for row in table)
         line = f"{workload} {name:12}{pace:10,.0f} steps/s   score {table[0][column].score:7.1f}"
         if column:
@@ -73,7 +73,7 @@ def main() -> None:
         if options.here:
             measure_here(options.here, WORKLOADS[workload]._replace(steps=steps), options.seeds)
         else:
-            field = variants(workload, options.seeds, options.sb3_seeds, options.rejax)
+            field = libraries(workload, options.seeds, options.sb3_seeds, options.rejax)
             compare(workload, field, options.rounds, steps)
 
 

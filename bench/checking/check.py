@@ -14,7 +14,7 @@ from bench.registry.algorithms import Algorithm
 from bench.registry.loading import place
 from bench.registry.tasks import find_task
 from bench.suites.model import TaskSpec
-from bench.training.global_rng import borrowed_generators
+from bench.training.global_rng import temporarily_seeded
 from bench.training.torch_env import spec_of
 from envs.catalog import built_in
 from envs.probes import ProbeEnv
@@ -69,7 +69,7 @@ def check(algo: str | type, *, probes: bool = True, quiet: bool = False) -> Chec
         raise UsageError("check takes one algorithm")
     (variant,) = expand_variants([algo], sweeps={})
     outcomes = []
-    with borrowed_generators(0), one_thread():
+    with temporarily_seeded(0), one_thread():
         for outcome in _outcomes(variant.algorithm, variant.overrides, probes):
             outcomes.append(outcome)
             if not quiet:

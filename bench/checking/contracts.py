@@ -23,7 +23,7 @@ from bench.training.adapters import trains_alone
 from bench.training.checkpoint import Checkpoint
 from bench.training.evaluation_mode import EvaluationMode
 from bench.training.external_trainer import trial_class
-from bench.training.global_rng import borrowed_generators, seed_generators
+from bench.training.global_rng import seed_global_rngs, temporarily_seeded
 from bench.training.loop import Trial
 from envs.task import Task
 
@@ -178,7 +178,7 @@ class Contracts:
         self, seeds: tuple[int, ...] = (), budget: int = 0, evaluations: int = 1, shared: int = 0
     ) -> Trial:
         budget, kind = budget or self._plain.trial.grid[-1], self._algorithm.agent
-        seed_generators(shared)
+        seed_global_rngs(shared)
         return trial_class(kind)(
             kind, self._config, self._task, seeds or self._seeds, budget, evaluations, EPISODES
         )
@@ -208,7 +208,7 @@ def _same(these: list[Tensor], those: list[Tensor]) -> bool:
 
 @torch.no_grad()
 def _actions(trial: Trial, steps: list[Step]) -> list[Tensor]:
-    with borrowed_generators(0), EvaluationMode(trial.agent) as policy:
+    with temporarily_seeded(0), EvaluationMode(trial.agent) as policy:
         return [policy(step.obs) for step in steps]
 
 

@@ -87,19 +87,19 @@ def clean(
     """Show what is failed or superseded, and remove it."""
     from bench.store.inventory import removable, remove
 
-    doomed, sources = removable(folder)
-    if not doomed and not sources:
+    obsolete, sources = removable(folder)
+    if not obsolete and not sources:
         print("Nothing to remove.")
         return
-    print(*doomed, *(f"{'unused':12}{path}" for path in sources), sep="\n")
-    size = format_bytes(sum(entry.size for entry in doomed))
-    parts = [f"{len(doomed)} of the cohorts ({size})"] if doomed else []
+    print(*obsolete, *(f"{'unused':12}{path}" for path in sources), sep="\n")
+    size = format_bytes(sum(entry.size for entry in obsolete))
+    parts = [f"{len(obsolete)} of the cohorts ({size})"] if obsolete else []
     parts += [f"{len(sources)} of the copies of your code"] if sources else []
     what = " and ".join(parts)
     if dry_run:
         print(f"This would remove {what}.")
     elif yes or _confirmed(f"Remove {what}?"):
-        cohorts, copies = remove(folder, doomed, sources)
+        cohorts, copies = remove(folder, obsolete, sources)
         print(f"Removed: {len(cohorts) + len(copies)}.")
     else:
         print("Nothing was removed. To remove without being asked, add --yes.")

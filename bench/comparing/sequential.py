@@ -31,8 +31,8 @@ class SequentialComparison:
     ) -> None:
         self._session, self._out, self._margin = session, session.out, margin
         request = session.request
-        self._algo, rivals = _variants(request)
-        self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
+        self._algo, baselines = _variants(request)
+        self._learners = {e.label for e in (self._algo, *baselines) if e.algorithm.agent.learns}
         first_jobs = session.plan()
         first_round = [job.run_key for job in first_jobs]
         require_one_measure(first_round)
@@ -45,12 +45,12 @@ class SequentialComparison:
             self._first = fresh_start(wanted, read_folder(self._out).values())
         # One plan for all rounds, so that an edit on the way changes none of them.
         plan = session.planner.plan(seeds=self.looks[-1], first_seed=self._first)
-        labels = {r.label for r in rivals if r is not self._algo and shipped and not fresh}
+        labels = {r.label for r in baselines if r is not self._algo and shipped and not fresh}
         self.jobs = session.with_checked_baselines(plan.jobs, labels)
         self._jobs = grouped(self.jobs, lambda job: (job.run_key.algo, job.run_key.env))
-        design = Design(self.looks, len(rivals))
+        design = Design(self.looks, len(baselines))
         self._tests = [
-            PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in rivals
+            PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in baselines
         ]
         self._shipped = Shipped(labels)
         self._trained: dict[Job, Result] = {}
@@ -82,7 +82,7 @@ class SequentialComparison:
                 decided = [test for test in self._tests if test.verdict != "undecided"]
                 return self.outcome(decided, failures)
             for test in self._undecided:
-                test.look(*(self._runs(who, test, look) for who in self._labels(test)))
+                test.look(*(self._runs(label, test, look) for label in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
         return self.outcome(self._tests)
 
@@ -91,8 +91,8 @@ class SequentialComparison:
     ) -> Comparison:
         envs = {env for test in tests for env in test.envs}
         seeds = self._seeds(max((test.seeds for test in tests), default=0))
-        rivals = {test.baseline for test in self._tests} - {self._algo.label}
-        stored = (r for r in read_folder(self._out).values() if r.algo not in rivals)
+        baselines = {test.baseline for test in self._tests} - {self._algo.label}
+        stored = (r for r in read_folder(self._out).values() if r.algo not in baselines)
         return Comparison(
             algo=self._algo.label,
             margin=self._margin,
@@ -176,10 +176,10 @@ class SequentialComparison:
 def _variants(request: Request) -> tuple[Variant, list[Variant]]:
     """An algorithm is its own baseline only if it has no other."""
     asked = expand_variants(request.algos[:1], {})
-    first, *rivals = expand_variants(request.algos, request.sweeps)
+    first, *baselines = expand_variants(request.algos, request.sweeps)
     if [variant.label for variant in asked] != [first.label]:
         raise UsageError(
             "compare judges one algorithm, so only baselines can be swept. "
             "To choose among hyperparameters, use `tune`"
         )
-    return first, rivals or [first]
+    return first, baselines or [first]

@@ -36,7 +36,7 @@ class Shipped:
 
 
 def _as_revision_of(run_key: RunKey, result: Result) -> Result:
-    """Its records agree with the run_key's, but another machine may have named them otherwise."""
+    """Its records agree with the run key's, but another machine may have named them otherwise."""
     if (result.settings, result.code) != (run_key.settings, run_key.code):
         return result
     records = {"task_record": run_key.task_record, "algo_record": run_key.algo_record}

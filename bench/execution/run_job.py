@@ -31,7 +31,7 @@ from bench.store.result import Curves, Details, Result, Scale
 from bench.training.checkpoint import Checkpoint, DamagedCheckpointError
 from bench.training.evaluation import random_score
 from bench.training.external_trainer import trial_class
-from bench.training.global_rng import seed_generators
+from bench.training.global_rng import seed_global_rngs
 from bench.training.loop import Trial, prepare_process
 from bench.training.policy_file import policy_bytes
 from envs.task import Task
@@ -126,7 +126,7 @@ class _Attempt:
         return earlier | input_log().inputs(self._job, role, expected)
 
     def _records(self) -> dict[str, Record]:
-        """The run_key's, with the inputs that were first read in training."""
+        """The run key's, with the inputs that were first read in training."""
         records = {}
         for role, field in (("task", "task_record"), ("algorithm", "algo_record")):
             if (record := getattr(self._job.run_key, field)) is not None:
@@ -191,8 +191,8 @@ def build_trial(job: Job, task: Task | None = None) -> Trial:
     run_key, protocol = job.run_key, job.run_key.protocol
     algorithm = find_algorithm(job.code["algorithm"].reference)
     task = task or load_task(job)
-    # Code that draws from the global generators must not depend on what ran here before.
-    seed_generators(run_key.seeds[0])
+    # Code that draws from the global RNGs must not depend on what ran here before.
+    seed_global_rngs(run_key.seeds[0])
     trial = trial_class(algorithm.agent)(
         algorithm.agent, algorithm.configure(run_key.settings), task, run_key.seeds,
         protocol.steps, protocol.evaluations, protocol.eval_episodes, run_key.device,

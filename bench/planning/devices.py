@@ -12,7 +12,7 @@ DEVICES = ("auto", "cpu", "cuda")
 CUDA_WORTHWHILE = 2e8
 """Multiply-adds in an update's forward pass: some tens of milliseconds of a core for all of it.
 
-Far below this, an update is mostly the cost of launching its kernels, which a card does not lower.
+Far below this, an update is mostly the cost of launching its kernels, which a GPU does not lower.
 """
 
 
@@ -20,14 +20,14 @@ def require_device(requested: str) -> None:
     if requested not in DEVICES:
         raise UsageError(f"unknown device {requested!r}. Choose from: {', '.join(DEVICES)}")
     if requested == "cuda" and not torch.cuda.is_available():
-        cause = "sees no CUDA card" if torch.version.cuda else "is a build without CUDA"
+        cause = "sees no GPU" if torch.version.cuda else "is a build without CUDA"
         raise UsageError(f"--device cuda cannot be used: torch {cause}. Use --device cpu")
 
 
 def choose_device(requested: str, work: Workload, seeds: int, elsewhere: bool = False) -> str:
-    """`auto` takes a card only for a job with enough arithmetic in an update to gain from it.
+    """`auto` takes a GPU only for a job with enough arithmetic in an update to gain from it.
 
-    For a job that runs `elsewhere`, this machine's cards say nothing, and `auto` is the CPU.
+    For a job that runs `elsewhere`, this machine's GPUs say nothing, and `auto` is the CPU.
     """
     if elsewhere and requested in DEVICES:
         return "cuda" if requested == "cuda" else "cpu"

@@ -172,7 +172,7 @@ def _check_names(suite: Suite, variants: Sequence[Variant]) -> None:
         for name in (parse_variant(reference)[0] for reference in references):
             could_be_a_file = ".py" in name or (has_files and len(variants) < len(suite.algos))
             if name not in known and not could_be_a_file:
-                raise unknown("algorithm", name, known, f"in the settings of {suite.name}")
+                raise unknown("algorithm", name, known, f"in the `settings` of {suite.name}")
 
 
 def _hyperparameters(variant: Variant, task: TaskSetup, request: Request) -> dict[str, Any]:
@@ -204,6 +204,6 @@ def _hyperparameters(variant: Variant, task: TaskSetup, request: Request) -> dic
 
 def _tuning(variant: Variant, layers: Layers) -> Tuning | None:
     for reference, table in layers.tuning.items():
-        if variant.answers_to(reference):
+        if variant.matches(reference):
             return Tuning(**table.model_dump())
     return Tuning() if layers.tuned_settings(variant.algorithm.lineage) else None

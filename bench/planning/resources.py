@@ -1,6 +1,6 @@
-"""What a job will take, from settings whose names all algorithms share. Nothing is built for it.
+"""What a job will take, from the hyperparameters whose names all algorithms share.
 
-The constants are round figures for one recent core. Estimates are good to a factor of about two,
+The constants are round numbers for one recent core. Estimates are good to a factor of about two,
 and a run corrects its times as it goes.
 """
 
@@ -26,10 +26,10 @@ BYTES_PER_WEIGHT = 24
 STEP_SECONDS, UPDATE_SECONDS = 500e-6, 2e-3
 """What a step and an update of a cohort cost before any arithmetic."""
 MULTIPLY_ADDS_PER_SECOND = 2e10
-OUTSIDE_STEP_SECONDS, OUTSIDE_COPY_BYTES = 50e-6, 100e3
+EXTERNAL_STEP_SECONDS, EXTERNAL_COPY_BYTES = 50e-6, 100e3
 EMULATED_STEP_SECONDS, EMULATED_COPY_BYTES = 500e-6, 15e6
 BATCH_SECONDS = 25e-6
-"""The part of a measured step that a batch pays once, and not for each copy."""
+"""The part of a measured step that a batch pays once, and not for each instance."""
 QUICK_STEPS = 10_000
 EPISODE_GROWTH = 3
 """How much longer than the random policy's a learner's episodes are taken to be."""
@@ -37,7 +37,7 @@ EPISODE_GROWTH = 3
 
 @dataclass(frozen=True)
 class Workload:
-    """An algorithm's settings on a task's spaces. Figures are for one seed."""
+    """An algorithm's hyperparameters on a task's spaces. Numbers are for one seed."""
 
     spec: Spec
     settings: Mapping[str, Any]
@@ -109,7 +109,7 @@ def takes_steps(agent: type[Learner], protocol: Protocol) -> bool:
 def estimate(
     work: Workload, protocol: Protocol, seeds: int, task: Task, pace: Pace | None, trains: bool
 ) -> ResourceEstimate:
-    """`pace` is that of an outside environment, as it was measured here."""
+    """`pace` is that of an external environment, as it was measured here."""
     usual = Pace(_environment(work, protocol)[0], 0, min(protocol.max_episode_steps, 1000) / 2)
     nominal = _needs(work, protocol, seeds, usual, trains)
     if pace is not None:
@@ -164,9 +164,9 @@ def _encoder(feature: Feature) -> tuple[float, float, float]:
 
 
 def _environment(work: Workload, protocol: Protocol) -> tuple[float, float]:
-    """The seconds of a step, and the bytes of a copy."""
+    """The seconds of a step, and the bytes of an instance."""
     if "built_in" in protocol.task:
         return 1e-6, 4 * work.step_bytes(stacked=True)
     if any(f.is_image and min(f.shape[1:]) >= NATURE_SIDE for f in work.features):
         return EMULATED_STEP_SECONDS, EMULATED_COPY_BYTES
-    return OUTSIDE_STEP_SECONDS, OUTSIDE_COPY_BYTES
+    return EXTERNAL_STEP_SECONDS, EXTERNAL_COPY_BYTES

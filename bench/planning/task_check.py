@@ -22,7 +22,7 @@ _IN_BOTH = "A wrapper that changes them belongs in both `wrappers` and `eval_wra
 
 
 def check_task(found: FoundTask) -> tuple[Spec, int]:
-    """A task's spaces and its step cap, from a few copies. What is only doubtful is logged."""
+    """A task's spaces and its step cap, from a few instances. Lesser faults are logged."""
     task = found.task
     try:
         with closing(task.train(1)) as training, closing(_scored(task, training)) as scored:
@@ -30,8 +30,8 @@ def check_task(found: FoundTask) -> tuple[Spec, int]:
             _require_same_spaces(training, scored)
             if task.demonstrations is not None:
                 task.demonstrations(1).close()
-            for doubt in _doubts(found, training, scored):
-                logging.getLogger(__name__).warning(f"{task.name}: {doubt}.")
+            for warning in _warnings(found, training, scored):
+                logging.getLogger(__name__).warning(f"{task.name}: {warning}.")
             return spec, scored.max_episode_steps
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, EnvError) else one_line(error) + place(error)
@@ -60,14 +60,14 @@ def _require_same_spaces(training: BatchEnv, scored: BatchEnv) -> None:
             raise EnvError(f"{' '.join(difference.split())}. {_IN_BOTH}")
 
 
-def _doubts(found: FoundTask, training: BatchEnv, scored: BatchEnv) -> list[str]:
+def _warnings(found: FoundTask, training: BatchEnv, scored: BatchEnv) -> list[str]:
     if not isinstance(scored, GymnasiumBatch):
         scored.reset([0])
         return []
-    doubts = list(validate(scored, scored=True))
+    warnings = list(validate(scored, scored=True))
     if isinstance(training, GymnasiumBatch) and found.spec.wrappers != found.spec.eval_wrappers:
-        doubts += validate(training, scored=False)
+        warnings += validate(training, scored=False)
         starts = training.reset([0]), scored.reset([0])
-        if not doubts and not data_equivalence(*starts):
-            doubts.append(f"training and evaluation see different observations. {_IN_BOTH}")
-    return list(dict.fromkeys(doubts))
+        if not warnings and not data_equivalence(*starts):
+            warnings.append(f"training and evaluation see different observations. {_IN_BOTH}")
+    return list(dict.fromkeys(warnings))

@@ -1,4 +1,4 @@
-"""The rows of a run: algorithms and their variants, with the settings that the user gave."""
+"""The rows of a run: algorithms and their variants, with the hyperparameters that the user gave."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ class Variant:
     def label(self) -> str:
         return variant_label(self.algorithm.name, self.overrides)
 
-    def answers_to(self, reference: str) -> bool:
+    def matches(self, reference: str) -> bool:
         """An algorithm's name means all of its variants, and a variant's label means that one."""
         name, overrides = parse_variant(reference)
         algorithm = self.algorithm
@@ -41,7 +41,7 @@ class Variant:
 
     def settings_in(self, tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         """What the tables, which are by algorithm, say to this row."""
-        meant = (table for reference, table in tables.items() if self.answers_to(reference))
+        meant = (table for reference, table in tables.items() if self.matches(reference))
         return {key: value for table in meant for key, value in table.items()}
 
 
@@ -51,7 +51,7 @@ def expand_variants(
     """A row for each reference, or for each combination of the values swept over it."""
     variants: list[Variant] = []
     for reference in map(reference_to, references):
-        variants += _everyone() if reference == EVERY_ALGORITHM else [_variant(reference)]
+        variants += _every_algorithm() if reference == EVERY_ALGORITHM else [_variant(reference)]
     require_matched(sweeps, variants, "--sweep")
 
     rows: dict[str, Variant] = {}
@@ -63,9 +63,9 @@ def expand_variants(
 
 
 def require_matched(references: Iterable[str], variants: Sequence[Variant], flag: str) -> None:
-    """Refuse settings that would reach no row."""
+    """Refuse hyperparameters that would reach no row."""
     for reference in references:
-        if not any(variant.answers_to(reference) for variant in variants):
+        if not any(variant.matches(reference) for variant in variants):
             names = {
                 name for variant in variants for name in (variant.label, variant.algorithm.name)
             }
@@ -84,7 +84,7 @@ def _variant(reference: str) -> Variant:
     return Variant(algorithm, algorithm.checked(overrides))
 
 
-def _everyone() -> Iterator[Variant]:
+def _every_algorithm() -> Iterator[Variant]:
     for name in algorithm_names():
         try:
             variants = [] if name.startswith(ONLY_BY_NAME) else [_variant(name)]

@@ -1,4 +1,4 @@
-"""Steps one copy of a task, and keeps a frame of every state, an episode's last included."""
+"""Steps one instance of a task, and keeps a frame of every state, an episode's last included."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -69,10 +69,10 @@ class GymnasiumRecorder(FrameRecorder):
 
     def reset(self, seed: int) -> Batch:
         obs = self.env.reset([seed])
-        # The batch restarts a copy within its last step, so the frames are taken from inside.
-        lens = self.env.envs[0] = _FrameCapture(self.env.envs[0], self)
-        self.frames_per_second = lens.metadata.get("render_fps") or USUAL_FRAMES_PER_SECOND
-        lens.shoot(obs[0] if isinstance(obs, np.ndarray) else None)
+        # The batch restarts an instance within its last step, so the frames are taken from inside.
+        capture = self.env.envs[0] = _FrameCapture(self.env.envs[0], self)
+        self.frames_per_second = capture.metadata.get("render_fps") or USUAL_FRAMES_PER_SECOND
+        capture.capture(obs[0] if isinstance(obs, np.ndarray) else None)
         return obs
 
     def step(self, actions: Batch) -> Outcome:
@@ -86,10 +86,10 @@ class _FrameCapture(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         result = self.env.step(action)
-        self.shoot(result[0])
+        self.capture(result[0])
         return result
 
-    def shoot(self, obs: Any) -> None:
+    def capture(self, obs: Any) -> None:
         try:
             pixels: Any = self.env.render()
         except NotImplementedError:

@@ -24,7 +24,7 @@ from bench.suites.layers import Layers
 from bench.suites.reading import find_suite
 from bench.training.adapters import build_agent
 from bench.training.evaluation_mode import EvaluationMode
-from bench.training.global_rng import borrowed_generators
+from bench.training.global_rng import temporarily_seeded
 from bench.training.policy_file import read_policy_file
 from bench.training.torch_env import agent_spec
 from envs.adapter import GymnasiumBatch, minigrid
@@ -89,7 +89,7 @@ class TrainedPolicy:
         return unstacked(self.action_space, actions)[0]
 
     def make_env(self, suite: str | Path | None = None) -> Env:
-        """An outside environment as it was scored: preprocessed, wrapped, and with its mask.
+        """An external environment as it was scored: preprocessed, wrapped, and with its mask.
 
         Give the `suite` file, if one defined the task.
         """
@@ -98,7 +98,7 @@ class TrainedPolicy:
         layers = Layers.of(next(iter(named), self.task), found, "standard")
         batch = find_task(layers.task_spec()).task.evaluate(1)
         if not isinstance(batch, GymnasiumBatch):
-            raise UsageError(f"{self.task} is not an outside environment. Use gymnasium.make")
+            raise UsageError(f"{self.task} is not an external environment. Use gymnasium.make")
         return TimeLimit(batch.make(), batch.cutoff)
 
     def _adapted(self, obs: Any, info: Mapping[str, Any] | None) -> Any:
@@ -151,7 +151,7 @@ def restored(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPo
     seen, chosen = (space_from_data(saved[key]) for key in ("observation_space", "action_space"))
     config = algorithm.configure(run.result.settings)
     spec = agent_spec(seen, chosen, num_envs=config.num_envs, **saved["spec"])
-    with borrowed_generators(run.seed):  # Building a guest seeds them, and they are the caller's.
+    with temporarily_seeded(run.seed):  # Building an adapter seeds them, and they are the caller's.
         agent = build_agent(algorithm.agent, config, spec, Streams([run.seed]))
     agent.load_state_dict(_one_seed(saved["state"], agent.policy_state(), run))
     return TrainedPolicy(agent, seen, chosen, run.result.env, saved.get("mask_source"))

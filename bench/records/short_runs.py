@@ -22,7 +22,7 @@ from bench.store.records import AlgorithmRecord, TaskRecord, agree
 from bench.store.result import RunKey
 from bench.suites.model import TaskSpec
 from bench.training.external_trainer import trial_class
-from bench.training.global_rng import seed_generators
+from bench.training.global_rng import seed_global_rngs
 from bench.training.loop import prepare_process
 from envs.batch import BatchEnv
 from envs.compiled import CompiledEnv
@@ -32,7 +32,7 @@ from envs.trajectory import EARLY, Summary, summarize_trajectory
 
 COMPILED_COPIES, COMPILED_STEPS = 32, 256
 FEWEST_STEPS, MOST_STEPS, BUDGET_SHARE = 200, 1000, 0.01
-"""Of the one copy of any other environment."""
+"""Of the one instance of any other environment."""
 LAST_BITS = 1 - 2e-7
 
 SEED = 1000
@@ -155,7 +155,7 @@ def _train(
         task.name, short(task.train), short(task.evaluate),
         self_play=task.self_play, demonstrations=task.demonstrations,
     )  # fmt: skip
-    seed_generators(SEED)
+    seed_global_rngs(SEED)
     kind = algorithm.agent
     trial = trial_class(kind)(kind, config, scored_by_return, [SEED], steps, 1, EVAL_EPISODES)
     with closing(trial):

@@ -12,7 +12,7 @@ def retraining_reasons(run_keys: Sequence[RunKey], cache: ResultCache) -> Iterat
     """A line for each reason, naming the rows whose earlier seeds are set aside for it."""
     rows = defaultdict(list)
     for now in run_keys:
-        earlier = [each for each in cache.run_keys(now.env) if _is_rival(each, now)]
+        earlier = [each for each in cache.run_keys(now.env) if _is_earlier_run(each, now)]
         if earlier and all(each.revision != now.revision for each in earlier):
             rows[_reason(earlier[0], now)].append(f"{now.algo} on {now.env}")
     for reason, names in rows.items():
@@ -22,9 +22,9 @@ def retraining_reasons(run_keys: Sequence[RunKey], cache: ResultCache) -> Iterat
         )
 
 
-def _is_rival(stored: RunKey, now: RunKey) -> bool:
-    terms = ("steps", "evaluations", "eval_episodes", "measure")
-    is_alike = all(getattr(stored.protocol, key) == getattr(now.protocol, key) for key in terms)
+def _is_earlier_run(stored: RunKey, now: RunKey) -> bool:
+    fields = ("steps", "evaluations", "eval_episodes", "measure")
+    is_alike = all(getattr(stored.protocol, key) == getattr(now.protocol, key) for key in fields)
     is_ours = not getattr(stored, "imported", None) and not getattr(stored, "error", None)
     return stored.algo == now.algo and is_alike and is_ours
 

@@ -104,21 +104,21 @@ class Algorithm:
         return dict(json.loads(json.dumps(found, default=str)))
 
     def misfit(self, spec: Spec, config: AgentConfig | None = None) -> str | None:
-        """Why it cannot run on such a task, with these settings if given, or None if it can."""
+        """Why it cannot run on such a task, with this `config` if given, or None if it can."""
         is_shown = spec.has_expert or (spec.has_demonstrations and self.agent.expert == "drives")
         if self.agent.expert != "unused" and not is_shown:
             return "needs a task with an expert"
         return self.agent.misfit(spec) or (config.misfit(spec) if config else None)
 
     def checked(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """The settings, each as its field's type, or a `UsageError`."""
+        """The hyperparameters, each as its field's type, or a `UsageError`."""
         types = self.setting_types
         for key in settings.keys() - types.keys():
-            raise unknown("setting", key, types, f"for {self.name}")
+            raise unknown("hyperparameter", key, types, f"for {self.name}")
         return {key: checked(types[key], settings[key], f"{self.name}.{key}") for key in settings}
 
     def configure(self, settings: dict[str, Any]) -> AgentConfig:
-        """Its `Config`, with these settings over the defaults."""
+        """Its `Config`, with these hyperparameters over the defaults."""
         settings = self.checked(({"num_envs": 1} if self.has_one_env else {}) | settings)
         try:
             return self.config_class(**settings)
@@ -234,5 +234,5 @@ def _annotated_config(owner: type) -> Any:
     annotation = inspect.get_annotations(owner).get("config")
     if not isinstance(annotation, str):
         return annotation
-    with explained(f"the settings of {owner.__name__}"):
+    with explained(f"the hyperparameters of {owner.__name__}"):
         return eval(annotation, vars(sys.modules[owner.__module__]))

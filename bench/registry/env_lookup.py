@@ -102,7 +102,7 @@ def _member(home: _Home, choices: list[str]) -> Source:
     if not callable(thing) and not isinstance(thing, Task):
         raise UsageError(
             f"{label} is an instance of {type(thing).__name__}. Name a class, or a function "
-            "that makes a new one, since every copy needs its own"
+            "that makes a new one, since every parallel environment needs its own"
         )
     return Source(thing, f"{home.place}:{name}", label, {home.kind: label}, _files(home.module))
 

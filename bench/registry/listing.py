@@ -14,7 +14,7 @@ from envs.catalog import built_in
 
 
 def list_algos() -> list[dict[str, Any]]:
-    """Each algorithm, with its default settings and the built-in tasks that it fits."""
+    """Each algorithm, with its default hyperparameters and the built-in tasks that it fits."""
     specs = {name: spec_of(env()) for name, env in built_in().items()}
     return [_describe_algorithm(name, specs) for name in algorithm_names()]
 

@@ -26,9 +26,9 @@ from envs.adapter import GymnasiumBatch, Maker, libraries, recorded
 from envs.compiled import CompiledEnv
 from envs.task import Reference, Task
 
-OUTSIDE_RANDOM_EPISODES = 100
+EXTERNAL_RANDOM_EPISODES = 100
 ATARI_RANDOM_EPISODES = 20
-OUTSIDE_RANDOM_STEPS = 20_000
+EXTERNAL_RANDOM_STEPS = 20_000
 WRAPPER_KEYS = ("wrappers", "eval_wrappers")
 
 
@@ -82,7 +82,7 @@ def _plain_task(spec: TaskSpec, name: str | None) -> FoundTask:
         if spec.wrappers or spec.eval_wrappers:
             return _wrapped_built_in(task, source, spec)
     else:
-        return _outside_task(name or source.label, source, spec)
+        return _external_task(name or source.label, source, spec)
     return FoundTask(task, spec, source.origin, source.files)
 
 
@@ -102,19 +102,19 @@ def _compiled_task(name: str, env: type[CompiledEnv], spec: TaskSpec) -> Task:
 
 
 def _wrapped_built_in(plain: Task, source: Source, spec: TaskSpec) -> FoundTask:
-    """Wrappers need single copies, so the task goes through the adapter."""
-    face = gymnasium_spec(source.reference)
-    if face is None:
+    """Wrappers need single instances, so the task goes through the adapter."""
+    gym_spec = gymnasium_spec(source.reference)
+    if gym_spec is None:
         raise UsageError(f"{plain.name} is a CompiledEnv of your own, which takes no wrappers")
     if plain.self_play is not None:
         raise UsageError(f"{plain.name} is a game for two, which takes no wrappers")
-    found = _outside_task(plain.name, source._replace(thing=face), spec)
+    found = _external_task(plain.name, source._replace(thing=gym_spec), spec)
     if spec.eval_wrappers:
         return found
     return replace(found, task=replace(plain, train=found.task.train))
 
 
-def _outside_task(name: str, source: Source, spec: TaskSpec) -> FoundTask:
+def _external_task(name: str, source: Source, spec: TaskSpec) -> FoundTask:
     origin, makers = dict(source.origin), []
     files = [*source.files, Path(adapter.__file__), Path(libraries.__file__)]
     for key in WRAPPER_KEYS:
@@ -132,11 +132,11 @@ def _outside_task(name: str, source: Source, spec: TaskSpec) -> FoundTask:
         limit = spec.max_episode_steps
         makers.append(partial(GymnasiumBatch, maker, max_episode_steps=limit, name=name))
     is_atari = isinstance(source.thing, EnvSpec) and libraries.is_atari(source.thing.id)
-    episodes = ATARI_RANDOM_EPISODES if is_atari else OUTSIDE_RANDOM_EPISODES
+    episodes = ATARI_RANDOM_EPISODES if is_atari else EXTERNAL_RANDOM_EPISODES
     train, evaluate = makers
     task = Task(
         name, train, evaluate, partial(_given_reference, spec),
-        random_episodes=episodes, random_steps=OUTSIDE_RANDOM_STEPS,
+        random_episodes=episodes, random_steps=EXTERNAL_RANDOM_STEPS,
     )  # fmt: skip
     return FoundTask(task, spec, origin, files)
 
@@ -151,7 +151,7 @@ def _constructor(thing: Any, spec: TaskSpec, scored: bool) -> Callable[[], Any]:
     else:  # The adapter makes the checker's checks, on every step.
         limit = spec.max_episode_steps
         make = partial(gym.make, thing.id, max_episode_steps=limit, disable_env_checker=True)
-    # Each copy gets arguments of its own, which it may change.
+    # Each instance gets arguments of its own, which it may change.
     return lambda: make(**deepcopy(spec.kwargs))
 
 

@@ -28,7 +28,7 @@ from bench.store.result import Result
 from bench.store.selection import Run, current_runs
 
 FALSE_ALARMS = 0.05
-"""The chance that noise alone makes any row of another machine's rerun `different`."""
+"""The probability that noise alone makes any row of another machine's rerun `different`."""
 QUICK_SECONDS = 120
 
 

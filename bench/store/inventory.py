@@ -61,8 +61,8 @@ def status(folder: str | Path = DEFAULT_RESULTS) -> list[Entry]:
         if Workspace(path).is_live:
             entries[path] = Entry("running", heading, path)
         elif path not in entries:
-            is_overtaken = any(_overtakes(result, heading, started) for result in results.values())
-            entries[path] = Entry("superseded" if is_overtaken else "interrupted", heading, path)
+            is_replaced = any(_replaces(result, heading, started) for result in results.values())
+            entries[path] = Entry("superseded" if is_replaced else "interrupted", heading, path)
     return [entries[path] for path in sorted(entries)]
 
 
@@ -83,40 +83,40 @@ def unfinished_cohorts(folder: Path) -> Iterator[tuple[Path, RunKey, float]]:
             yield note.with_suffix(".json"), heading, note.stat().st_mtime
 
 
-def _overtakes(result: Result, heading: RunKey, started: float) -> bool:
-    is_rival = pair_of(result) == pair_of(heading) and result.error is None
+def _replaces(result: Result, heading: RunKey, started: float) -> bool:
+    is_same_row = pair_of(result) == pair_of(heading) and result.error is None
     covers = result.revision != heading.revision or set(heading.seeds) <= set(result.seeds)
-    return is_rival and covers and result.last_used.timestamp() > started
+    return is_same_row and covers and result.last_used.timestamp() > started
 
 
 _DIGEST = re.compile(r"[0-9a-f]{12}")
 
 
 def clean(folder: str | Path = DEFAULT_RESULTS, *, dry_run: bool = False) -> list[Entry]:
-    """Remove the failed and superseded cohorts, and return them. Live runs are spared.
+    """Remove the failed and superseded cohorts, and return them. Live runs are left alone.
 
     Copies of the user's code go too, once no cohort refers to them.
     """
-    doomed, sources = removable(Path(folder))
-    return doomed if dry_run else remove(Path(folder), doomed, sources)[0]
+    obsolete, sources = removable(Path(folder))
+    return obsolete if dry_run else remove(Path(folder), obsolete, sources)[0]
 
 
 def removable(folder: Path) -> tuple[list[Entry], list[Path]]:
     """The cohorts that may go, and the folders under `sources/` that would then be unused."""
     entries = status(folder)
-    doomed = _doomed(entries)
+    obsolete = _obsolete(entries)
     homes = {folder.resolve() / SOURCES, *(sources_folder(entry.path) for entry in entries)}
     # A results folder that begins above `folder` has cohorts that were not seen.
     within = (home for home in homes if home.parent.is_relative_to(folder.resolve()))
     sources = [path for home in within for path in home.glob("*") if _is_source(path)]
-    return doomed, _unused(sorted(sources), folder, entries, leaving=doomed)
+    return obsolete, _unused(sorted(sources), folder, entries, leaving=obsolete)
 
 
 def remove(
-    folder: Path, doomed: Iterable[Entry], sources: list[Path]
+    folder: Path, obsolete: Iterable[Entry], sources: list[Path]
 ) -> tuple[list[Entry], list[Path]]:
     """Delete what `removable` gave, and return what went. What a run has since taken up stays."""
-    removed = [entry for entry in doomed if _remove_cohort(entry)]
+    removed = [entry for entry in obsolete if _remove_cohort(entry)]
     unused = _unused(sources, folder, status(folder)) if sources else []
     for source in unused:
         shutil.rmtree(source)
@@ -125,16 +125,16 @@ def remove(
     return removed, unused
 
 
-def _doomed(entries: list[Entry]) -> list[Entry]:
+def _obsolete(entries: list[Entry]) -> list[Entry]:
     """What is failed or superseded, but for a pair's last good scores and what a live run uses."""
     scored = {pair_of(entry.heading) for entry in entries if entry.state == "done"}
     live = {pair_of(entry.heading) for entry in entries if entry.state == "running"}
 
-    def is_spared(entry: Entry) -> bool:
+    def is_kept(entry: Entry) -> bool:
         is_good = isinstance(entry.heading, Result) and entry.heading.error is None
         return pair_of(entry.heading) in live or (is_good and pair_of(entry.heading) not in scored)
 
-    return [e for e in entries if e.state in ("failed", "superseded") and not is_spared(e)]
+    return [e for e in entries if e.state in ("failed", "superseded") and not is_kept(e)]
 
 
 def _remove_cohort(entry: Entry) -> bool:

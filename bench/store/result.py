@@ -15,7 +15,7 @@ TRAINING_RETURN = "training return"
 """The measure of imported runs that were never evaluated."""
 INCEPTION_SCORE = "inception score"
 
-# The figures that tasks give beside their scores. The last two are followed by "/" and a case.
+# The metrics that tasks give beside their scores. The last two are followed by "/" and a case.
 COVERAGE, STATES_VISITED = "coverage", "states_visited"
 MUTUAL_INFORMATION, ILLEGAL_MOVES = "mutual_information", "illegal_moves"
 WON, LOST = "won", "lost"
@@ -32,7 +32,7 @@ class Protocol(StoredModel):
     """What must be equal for two scores to be compared."""
 
     task: dict[str, Any]
-    """A built-in's name and version, or an outside environment's source, arguments and wrappers."""
+    """A built-in's name and version, or else the source, arguments and wrappers."""
     steps: int
     """The budget of each seed."""
     evaluations: int
@@ -57,7 +57,7 @@ class Scale(StoredModel):
 
 
 class Tuning(StoredModel):
-    """What was spent on choosing an algorithm's settings. With no figures, it was not recorded."""
+    """What was spent on choosing an algorithm's settings. With no numbers, it was not recorded."""
 
     candidates: int | None = None
     seeds: int | None = None
@@ -96,7 +96,7 @@ class Details(StoredModel):
 
 
 class RunKey(StoredModel):
-    """What is known of a cohort before it trains."""
+    """What identifies a cohort's run, and all else that is known before it trains."""
 
     format: Literal[1] = 1
     algo: str
@@ -111,7 +111,7 @@ class RunKey(StoredModel):
     cohort_size: int = 1
     device: str = "cpu"
     tuning: Tuning | None = None
-    """None if the settings were not tuned, as far as is known."""
+    """None if the hyperparameters were not tuned, as far as is known."""
     recipe: Recipe | None = None
     scale: Scale = Scale()
     algo_code: str | None = None
@@ -129,7 +129,7 @@ class RunKey(StoredModel):
 
     @property
     def revision(self) -> str:
-        """Names the settings, the code and the records that the cohort was trained under."""
+        """Names the hyperparameters, the code and the records that the cohort was trained under."""
         ids = [record.id for record in (self.task_record, self.algo_record) if record is not None]
         return digest([self.settings, self.code, *ids])
 
@@ -164,7 +164,7 @@ class Result(RunKey):
     scores: Curves = []
     """Null from where a seed diverged."""
     metrics: dict[str, Curves] = {}
-    """Training returns and the agent's figures, each a mean since the evaluation before."""
+    """Training returns and the agent's metrics, each a mean since the evaluation before."""
     details: list[Details] = []
     """For each seed, if the task gives any."""
     tiles: list[str] = []

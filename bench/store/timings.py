@@ -47,7 +47,7 @@ class Timings(StoredModel):
     created: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     cases: list[Timing]
     hardware: dict[str, str] = Field(default_factory=dict)
-    """`system` and `cpu`, and `gpu` if a card was timed."""
+    """`system` and `cpu`, and `gpu` if a GPU was timed."""
     versions: dict[str, str] = Field(default_factory=dict)
     commit: str | None = None
 

@@ -1,3 +1,3 @@
-"""Suites: tasks, algorithms, budgets and tuned settings, as TOML files."""
+"""Suites: tasks, algorithms, budgets and tuned hyperparameters, as TOML files."""
 
 __all__: list[str] = []

@@ -1,14 +1,14 @@
-"""The one order in which terms and settings resolve, whichever command asks."""
+"""The one order in which budgets and hyperparameters resolve, whichever command asks."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bench.suites.model import Preset, PresetName, Suite, TaskSpec, Terms, TuningTable
+from bench.suites.model import Preset, PresetName, RunOptions, Suite, TaskSpec, TuningTable
 from bench.suites.reading import built_in_suites, is_built_in
 from envs.adapter.libraries import extra_of
 
-DEFAULTS = Terms(steps=100_000, seeds=5, cohort_size=5, evaluations=20, eval_episodes=20)
+DEFAULTS = RunOptions(steps=100_000, seeds=5, cohort_size=5, evaluations=20, eval_episodes=20)
 PRESETS: dict[PresetName, Preset] = {
     "smoke": Preset(steps=2000, seeds=2, evaluations=2, eval_episodes=4),
     "standard": Preset(),
@@ -31,7 +31,7 @@ def preset_of(suite: Suite | None, name: PresetName) -> Preset:
 def home_suites(env: str) -> list[Suite]:
     """The built-in suites that list a task, or are named after its library.
 
-    They give it its standard terms and tuned settings.
+    They give it its standard budget and tuned settings.
     """
     return [suite for suite in built_in_suites().values() if _is_home(suite, env)]
 
@@ -41,9 +41,9 @@ class Layers:
     """All that is said about one task. A later layer overrides an earlier one."""
 
     env: str
-    tuned: list[Terms]
+    tuned: list[RunOptions]
     """From the built-in suites. A derived algorithm inherits these settings."""
-    own: list[Terms]
+    own: list[RunOptions]
     """From the user's suite file, and then the preset."""
 
     @classmethod
@@ -81,8 +81,8 @@ class Layers:
         return _merged(layer.settings.get(name, {}) for name in lineage for layer in self.tuned)
 
 
-def _built_in_layers(env: str) -> list[Terms]:
-    """A task keeps the terms and settings of the one that it is made from."""
+def _built_in_layers(env: str) -> list[RunOptions]:
+    """A task keeps the budget and hyperparameters of the one that it is made from."""
     layers = []
     for home in home_suites(env):
         layers += _tables([home], _listed_as(home, env) or env)
@@ -90,7 +90,7 @@ def _built_in_layers(env: str) -> list[Terms]:
     return [*_built_in_layers(source), *layers] if source not in ("", env) else layers
 
 
-def _source_in(layers: list[Terms]) -> str:
+def _source_in(layers: list[RunOptions]) -> str:
     return next((layer.source for layer in layers if isinstance(layer, TaskSpec)), "")
 
 
@@ -103,7 +103,7 @@ def _listed_as(suite: Suite, env: str) -> str | None:
     return next((name for name in suite.envs if env in (name, name.rpartition("-v")[0])), None)
 
 
-def _tables(suites: list[Suite], env: str) -> list[Terms]:
+def _tables(suites: list[Suite], env: str) -> list[RunOptions]:
     return [*suites, *(suite.env[env] for suite in suites if env in suite.env)]
 
 

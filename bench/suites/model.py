@@ -50,7 +50,7 @@ class TaskSpec(Table):
     reference_source: str = "the suite file"
 
 
-class Terms(Table):
+class RunOptions(Table):
     """How trials are run. A whole suite, one of its tasks and a preset can each set these."""
 
     steps: StepCount | None = None
@@ -62,11 +62,11 @@ class Terms(Table):
     """By algorithm."""
 
 
-class EnvTable(Terms, TaskSpec):
+class EnvTable(RunOptions, TaskSpec):
     """`[env.NAME]`."""
 
 
-class Preset(Terms):
+class Preset(RunOptions):
     """`[preset.NAME]`."""
 
     algos: list[str] | None = None
@@ -82,13 +82,13 @@ class TuningTable(Table):
     steps: StepCount | None = None
 
 
-class Suite(Terms):
+class Suite(RunOptions):
     """A whole file."""
 
     name: str
     description: str = ""
     tuned: bool = True
-    """Whether algorithms start from the settings that the built-in suites have tuned."""
+    """Whether algorithms start from the hyperparameters that the built-in suites have tuned."""
     algos: list[str] = []
     envs: list[str] = []
     env: dict[str, EnvTable] = {}

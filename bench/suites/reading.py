@@ -18,7 +18,7 @@ from bench.suites.model import EnvTable, Preset, PresetName, Suite, TuningTable,
 LARGEST_FILE = 1_000_000
 QUOTED = 100
 PUBLISHED = Path(__file__).parent / "published" / "published.toml"
-"""Not among the built-in suites, since its settings are a source's and not tuned by us."""
+"""Not among the built-in suites, since its hyperparameters are a source's and not tuned by us."""
 
 
 @cache

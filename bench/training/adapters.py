@@ -1,4 +1,4 @@
-"""Single-seed agents and outside trainers, each presented to the harness as a cohort of one."""
+"""Single-seed agents and external trainers, each presented to the harness as a cohort of one."""
 
 from collections.abc import Callable
 from typing import Any, Generic, NoReturn, TypeVar
@@ -22,7 +22,7 @@ from algos.agent import (
 )
 from algos.parts.nest import map_nest
 from bench.training.budgeted_env import BudgetedEnv, BudgetedVectorEnv, EnvBridge
-from bench.training.global_rng import seed_generators
+from bench.training.global_rng import seed_global_rngs
 
 Inner = TypeVar("Inner", bound=Learner)
 
@@ -50,7 +50,7 @@ class SeedAxisAdapter(Agent, Generic[Inner]):
     def __init__(self, config: AgentConfig, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
         (self.seed,) = rng.seeds
-        seed_generators(self.seed)
+        seed_global_rngs(self.seed)
 
     def state_dict(self) -> dict[str, Any]:
         return dict(_with_axis(self.inner.state_dict()))

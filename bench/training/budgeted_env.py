@@ -1,4 +1,4 @@
-"""The Gymnasium environments that an outside trainer is handed. Each step goes through a trial."""
+"""The Gymnasium environments that an external trainer is handed. Each step goes through a trial."""
 
 from typing import Any, Protocol
 
@@ -17,11 +17,11 @@ from envs.batch import Array, Batch, stacked
 from envs.space_codecs import ActionCodec
 
 
-class Course(Protocol):
+class SteppedTrial(Protocol):
     """The trial, as its environment sees it."""
 
     def fresh_obs(self) -> Obs:
-        """The start of an episode in every copy."""
+        """The start of an episode in every parallel environment."""
 
     def take(self, action: Tensor) -> tuple[Step, Obs]:
         """The step, and what to act on next."""
@@ -35,7 +35,7 @@ class EnvBridge:
         self.observation_space = _observation_space(spec.obs)
         self.action_space = _action_space(spec.actions)
         self.action_space.seed(seed)
-        self.course: Course | None = None
+        self.trial: SteppedTrial | None = None
         self._codec = ActionCodec(self.action_space)
 
     def arrays(self, nest: Any) -> Batch:
@@ -53,14 +53,14 @@ class EnvBridge:
         outcome = step.next_obs, step.reward, step.terminated, step.truncated, obs
         return self.arrays(outcome)  # type: ignore[no-any-return]
 
-    def _running(self) -> Course:
-        if self.course is None:
+    def _running(self) -> SteppedTrial:
+        if self.trial is None:
             raise RuntimeError("a Trainer's environment can be reset and stepped in `train` only")
-        return self.course
+        return self.trial
 
 
 class BudgetedEnv(gym.Env[Any, Any]):
-    """One copy. The harness chooses its seeds, so `reset` passes none on."""
+    """One environment. The harness chooses its seeds, so `reset` passes none on."""
 
     def __init__(self, bridge: EnvBridge) -> None:
         self._bridge, self._is_over = bridge, True
@@ -83,7 +83,7 @@ class BudgetedEnv(gym.Env[Any, Any]):
 
 
 class BudgetedVectorEnv(VectorEnv[Any, Any, Any]):
-    """Many copies. Where an episode ends, its last observation is in `info["final_obs"]`."""
+    """Parallel environments. An episode's last observation is in `info["final_obs"]`."""
 
     def __init__(self, bridge: EnvBridge) -> None:
         self._bridge, self.num_envs = bridge, bridge.spec.num_envs

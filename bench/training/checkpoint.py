@@ -44,7 +44,7 @@ class Checkpoint:
 
     def save(self, trial: Trial) -> None:
         started = time.monotonic()
-        state = {"trial": trial.state_dict(), "generators": _GlobalGenerators().state_dict()}
+        state = {"trial": trial.state_dict(), "generators": _GlobalRngs().state_dict()}
         try:
             with atomic_writer(self.path) as file:
                 torch.save({"format": CHECKPOINT_FORMAT, "inputs": self.inputs, **state}, file)
@@ -61,7 +61,7 @@ class Checkpoint:
             if saved["format"] != CHECKPOINT_FORMAT:
                 raise ValueError(f"it has format {saved['format']}")
             trial.load_state_dict(saved["trial"])
-            _GlobalGenerators().load_state_dict(saved["generators"])
+            _GlobalRngs().load_state_dict(saved["generators"])
             self.inputs = saved.get("inputs", {})
         except DamagedCheckpointError:
             raise
@@ -99,7 +99,7 @@ def _verify_checksums(path: Path) -> None:
         raise zipfile.BadZipFile("a checksum is wrong")
 
 
-class _GlobalGenerators(Stateful):
+class _GlobalRngs(Stateful):
     """For agents that draw from them."""
 
     def __init__(self) -> None:

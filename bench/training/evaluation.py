@@ -1,4 +1,4 @@
-"""Scores a policy: one episode in each copy, on seeds that training never sees."""
+"""Scores a policy: one episode in each parallel environment, on seeds that training never sees."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -25,7 +25,7 @@ FIRST_RANDOM_SEED = 2**32
 
 
 class Played(NamedTuple):
-    """One episode of each copy."""
+    """One episode of each parallel environment."""
 
     returns: Array
     lengths: Array

@@ -1,4 +1,4 @@
-"""The trial of an outside trainer: it owns the loop, and its steps drive the evaluations."""
+"""The trial of an external trainer: it owns the loop, and its steps drive the evaluations."""
 
 from contextlib import suppress
 
@@ -20,12 +20,12 @@ class ExternalTrial(Trial):
     can_resume = False
 
     def finish(self, watch: Watcher | None = None) -> "Trial":
-        self._watch, self.agent.bridge.course = watch, self
+        self._watch, self.agent.bridge.trial = watch, self
         with self.clock.running():
             self.clock.switch("loss")
             with suppress(BudgetSpent):
                 self.agent.inner.train()
-            while len(self.scores) < len(self.grid):  # What it did not spend, it forfeits.
+            while len(self.scores) < len(self.grid):  # Its unspent steps are lost.
                 self._evaluate()
         return self
 

@@ -1,4 +1,4 @@
-"""The global random generators of Python, NumPy and torch, for code that draws from them."""
+"""The global RNGs of Python, NumPy and torch, for code that draws from them."""
 
 import random
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _KEY = 2**31
 """Keeps these streams apart from those of the environments."""
 
 
-def seed_generators(seed: int, purpose: Purpose = Purpose.TRAINING) -> None:
+def seed_global_rngs(seed: int, purpose: Purpose = Purpose.TRAINING) -> None:
     drawn = np.random.SeedSequence(seed, spawn_key=(_KEY, purpose)).generate_state(3).tolist()
     random.seed(drawn[0])
     np.random.seed(drawn[1])
@@ -23,13 +23,13 @@ def seed_generators(seed: int, purpose: Purpose = Purpose.TRAINING) -> None:
 
 
 @contextmanager
-def borrowed_generators(seed: int, purpose: Purpose = Purpose.EVALUATION) -> Iterator[None]:
-    """Seed the generators for a while, and then put them back as they were."""
+def temporarily_seeded(seed: int, purpose: Purpose = Purpose.EVALUATION) -> Iterator[None]:
+    """Seed the RNGs for a while, and then put them back as they were."""
     python, numpy = random.getstate(), np.random.get_state()
-    cards = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
-        with torch.random.fork_rng(cards, device_type="cuda"):
-            seed_generators(seed, purpose)
+        with torch.random.fork_rng(gpus, device_type="cuda"):
+            seed_global_rngs(seed, purpose)
             yield
     finally:
         random.setstate(python)

@@ -18,7 +18,7 @@ from algos.parts.streams import Streams
 from bench.training.adapters import build_agent
 from bench.training.evaluation import Evaluator
 from bench.training.evaluation_mode import EvaluationMode
-from bench.training.global_rng import borrowed_generators
+from bench.training.global_rng import temporarily_seeded
 from bench.training.metrics import MetricMeans, Point, TrainingReturns, Visits
 from bench.training.torch_env import CohortEnv, Purpose, env_seeds, spec_of
 from envs.batch import Array, BatchEnv
@@ -194,7 +194,7 @@ class Trial(Stateful):
 
     def _evaluate(self) -> None:
         self.clock.switch("evaluation")
-        with borrowed_generators(self.seeds[0]), EvaluationMode(self.agent) as policy:
+        with temporarily_seeded(self.seeds[0]), EvaluationMode(self.agent) as policy:
             scores = self.evaluator.scores(policy, self.seeds)
         self.diverged |= self.seeds_with_nan()
         self.scores.append(np.where(self.diverged, np.nan, scores).tolist())

@@ -1,4 +1,4 @@
-"""Gathers what happens between two evaluations into one point of each curve."""
+"""Training returns, the agent's metrics and state visits, as one point for each evaluation."""
 
 import math
 from collections import deque
@@ -15,7 +15,7 @@ from envs.batch import Array
 from envs.grid.gridworld import GridWorld
 
 Point: TypeAlias = dict[str, list[float]]
-"""For each figure, a value for each seed."""
+"""For each metric, a value for each seed."""
 
 RECENT_EPISODES = 100
 
@@ -48,7 +48,7 @@ class TrainingReturns(Stateful):
 
 
 class MetricMeans(Stateful):
-    """The figures that `learn` reports. They stay on the device until they are taken."""
+    """The metrics that `learn` reports. They stay on the device until they are taken."""
 
     def __init__(self, seeds: int) -> None:
         self.seeds = seeds

@@ -1,8 +1,8 @@
 """Scores a policy by how well its skills can be told apart, from single states.
 
-The judge is a classifier of the harness's own, trained afresh at each evaluation. It is fitted on
+A classifier of the harness's own is trained afresh at each evaluation. It is fitted on
 some episodes, stopped where it does best on others, and scored on the rest. Without that stop it
-would be sure of itself on noise, and sureness is all that an inception score asks for.
+would be confident on noise, and confidence is all that an inception score measures.
 """
 
 import math
@@ -26,9 +26,9 @@ from envs.batch import Array
 from envs.task import Episodes, Judgement, Measure
 
 FEWEST_EPISODES, FEWEST_PER_SKILL = 128, 4
-DEAL = ("fit", "score", "stop", "score", "fit", "score", "fit", "score")
+SPLITS = ("fit", "score", "stop", "score", "fit", "score", "fit", "score")
 """What a skill's episodes are used for, in turn."""
-SHAM_SKILLS = 8
+DUMMY_SKILLS = 8
 """A policy without labels is judged as if it had so many skills, all alike."""
 MOST_STATES = 50
 """Of an episode. A longer one is thinned evenly."""
@@ -51,7 +51,7 @@ def judge(episodes: Episodes) -> Judgement:
         raise ValueError(f"to judge {count} skills, set eval_episodes to {least} or more")
     uses = np.empty(len(skills), object)
     for skill in np.unique(skills):
-        uses[skills == skill] = np.resize(DEAL, np.count_nonzero(skills == skill))
+        uses[skills == skill] = np.resize(SPLITS, np.count_nonzero(skills == skill))
     fitting, stopping, held_out = (
         _states(features, skills, uses == use) for use in ("fit", "stop", "score")
     )
@@ -82,7 +82,7 @@ def _skills(episodes: Episodes) -> Array:
     """`[E]`, counted from 0."""
     count, labels = len(episodes.lengths), episodes.labels
     if labels is None:
-        return np.arange(count) % SHAM_SKILLS
+        return np.arange(count) % DUMMY_SKILLS
     return np.unique(labels.reshape(count, -1), axis=0, return_inverse=True)[1].ravel()
 
 

@@ -1,4 +1,4 @@
-"""A batch of environments as a cohort sees it: tidy tensors `[S, N, …]` on its device."""
+"""A batch of environments as a cohort sees it: tensors `[S, N, …]` on its device."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -56,12 +56,12 @@ class CohortEnv:
         self._action_shape = (*self.shape, len(self._actions.choices) + len(self._actions.bounded))
         self.obs: Obs = None
         self.first = np.ones(env.copies, bool)
-        """The copies in which `obs` begins an episode."""
+        """The parallel environments in which `obs` begins an episode."""
         self.acted_nan = np.zeros(seeds, bool)
         """The seeds that have chosen an action that is not finite."""
 
     def reset(self, seeds: Array) -> None:
-        self.obs, self.first = self._tidy(self.env.reset(seeds)), np.ones(self.env.copies, bool)
+        self.obs, self.first = self._tensors(self.env.reset(seeds)), np.ones(self.env.copies, bool)
 
     def step(self, action: Tensor, expert_action: Tensor | None = None) -> tuple[Step, Outcome]:
         if not isinstance(action, Tensor) or action.shape != self._action_shape:
@@ -72,18 +72,18 @@ class CohortEnv:
             self.obs,
             action,
             self.tensor(outcome.reward.astype(np.float32)),
-            self._tidy(outcome.next_obs),
+            self._tensors(outcome.next_obs),
             self.tensor(outcome.terminated),
             self.tensor(outcome.truncated),
             self.tensor(self.first),
             None if seat_rewards is None else self.tensor(seat_rewards.astype(np.float32)),
             expert_action,
         )
-        self.obs, self.first = self._tidy(outcome.obs), outcome.terminated | outcome.truncated
+        self.obs, self.first = self._tensors(outcome.obs), outcome.terminated | outcome.truncated
         return step, outcome
 
     def was_illegal(self, step: Step) -> Array:
-        """For each copy, whether a choice was one that the observation's mask forbade."""
+        """For each environment, whether a choice was one that the observation's mask forbade."""
         mask, actions = (
             t.flatten(0, 1).numpy(force=True) for t in (step.obs[ACTION_MASK], step.action)
         )
@@ -96,7 +96,7 @@ class CohortEnv:
         return self.tensor(self._actions.encode(self.env.expert_actions()))
 
     def request_goals(self, probabilities: Tensor) -> None:
-        """Give each seed's row of `[S, goals]` to all its copies."""
+        """Give each seed's row of `[S, goals]` to all its parallel environments."""
         self.env.request_goals(probabilities.numpy(force=True).repeat(self.shape[1], axis=0))
 
     def tensor(self, values: Array) -> Tensor:
@@ -116,7 +116,7 @@ class CohortEnv:
         self.first = state["first"].numpy(force=True).copy()
         self.obs = map_nest(lambda tensor: tensor.to(self.device, copy=True), state["obs"])
 
-    def _tidy(self, obs: Batch) -> Obs:
+    def _tensors(self, obs: Batch) -> Obs:
         return map_nest(self.tensor, self._observations(obs))
 
     def _reshaped(self, action: Any) -> Tensor:
@@ -126,7 +126,7 @@ class CohortEnv:
         raise TypeError(f"actions must be a tensor {list(self._action_shape)}: got {got}")
 
     def _finite(self, actions: Array) -> Array:
-        """One row for each copy. A diverged seed's NaN must not reach the environment."""
+        """One row for each environment. A diverged seed's NaN must not reach the environment."""
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
             self.acted_nan |= ~np.isfinite(actions).all(axis=(1, 2))
             actions = np.nan_to_num(actions, nan=0.0, posinf=0.0, neginf=0.0)

@@ -1,3 +1,3 @@
-"""`tune`: search for better settings, on seeds that are never reported."""
+"""`tune`: search for better hyperparameters, on seeds that are never reported."""
 
 __all__: list[str] = []

@@ -26,16 +26,16 @@ def require_replaceable(path: Path) -> None:
 def write_suite(
     path: Path, planner: Planner, variant: Variant, settings: dict[str, Any], budget: Tuning
 ) -> None:
-    """The suite that was searched on, with the settings and what they cost to find."""
+    """The suite that was searched on, with the hyperparameters and what they cost to find."""
     reference, suite = str(planner.request.algos[0]), _searched_suite(planner)
     for table in (suite, *suite["env"].values(), *suite["preset"].values()):
         for name, said in table.get("settings", {}).items():
-            if variant.answers_to(name):  # A narrower table must not override what was found.
+            if variant.matches(name):  # A narrower table must not override what was found.
                 table["settings"][name] = {k: v for k, v in said.items() if k not in settings}
-    if not any(map(variant.answers_to, set(suite["algos"]) - {"*"})):
+    if not any(map(variant.matches, set(suite["algos"]) - {"*"})):
         suite["algos"].append(reference)
     suite["settings"][reference] = suite["settings"].get(reference, {}) | settings
-    others = {name: each for name, each in suite["tuning"].items() if not variant.answers_to(name)}
+    others = {name: each for name, each in suite["tuning"].items() if not variant.matches(name)}
     suite["tuning"] = others | {reference: budget.model_dump()}
 
     def relative(file: Path) -> Path | None:

@@ -1,4 +1,4 @@
-"""`bench.tune`: search for settings, and write the best as a suite file."""
+"""`bench.tune`: search for hyperparameters, and write the best as a suite file."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -56,10 +56,10 @@ def tune(
     time_limit: float | None = None,
     quiet: bool = False,
 ) -> TuneSummary:
-    """Try `candidates` settings of `algo`, and write the best to the suite file `write`.
+    """Try `candidates` configurations of `algo`, and write the best to the suite file `write`.
 
-    `only` names the settings to search, and those in `settings` stay fixed. The candidates' results
-    lie beside `out`, where its reports do not see them. The other arguments are those of `run`.
+    `only` names the hyperparameters to search, and those in `settings` stay fixed. Candidates'
+    results lie beside `out`, where its reports do not see them. The rest is as for `run`.
     """
     request = Request.of(locals(), out=_beside(Path(out)), first_seed=FIRST_TUNING_SEED)
     count = parse_count(candidates, "--candidates")
@@ -107,7 +107,7 @@ def _beside(out: Path) -> Path:
 def _subject(
     algo: str | type, settings: Mapping[str, Mapping[str, Any]]
 ) -> tuple[str, "Variant", dict[str, Any]]:
-    """The algorithm without its variant, and the settings that the user has fixed."""
+    """The algorithm without its variant, and the hyperparameters that the user has fixed."""
     from bench.planning.variants import Variant, expand_variants, require_matched
     from bench.registry.algorithms import reference_to
 
@@ -135,6 +135,6 @@ def _text(summary: TuneSummary, name: str) -> str:
     return (
         f"\nFirst: {_line(summary.candidates[0])}\nBest:  {_line(summary.best)}\n"
         f"{name} is {tuning_budget(summary.budget)}.\n"
-        "The best of several scores is partly luck. Measure it on the reported seeds:\n"
+        "The best of several scores is biased upwards. Measure it on the reported seeds:\n"
         f"  python -m bench run --suite {shlex.quote(str(summary.suite))}"
     )

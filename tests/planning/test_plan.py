@@ -7,7 +7,7 @@ from bench.counts import format_count, parse_count
 from bench.planning.plan import make_plan
 from bench.planning.request import Request
 from bench.suites.layers import Layers
-from bench.suites.model import Terms
+from bench.suites.model import RunOptions
 from bench.variant_syntax import parse_values, parse_variant
 
 
@@ -67,7 +67,7 @@ def test_settings_resolve_from_the_suite_file_then_the_command_line_then_the_var
 
 
 def test_a_derived_algorithm_inherits_tuned_settings_but_not_the_command_lines():
-    tuned = [Terms(settings={"dqn": {"lr": 1, "n_step": 2}, "qrdqn": {"lr": 3}})]
+    tuned = [RunOptions(settings={"dqn": {"lr": 1, "n_step": 2}, "qrdqn": {"lr": 3}})]
     assert Layers("toy", tuned, []).tuned_settings(["dqn", "qrdqn"]) == {"lr": 3, "n_step": 2}
     dqn, qrdqn = run_keys(algos=["dqn", "qrdqn"], envs=["lava"], settings={"dqn": {"n_step": 9}})
     assert dqn.settings["n_step"] == 9 != qrdqn.settings["n_step"]
