@@ -1,4 +1,4 @@
-"""Hyperparameters as they are written on the command line: `ppo[clip=0.1]`, `ppo.hidden=[64,64]`."""
+"""Hyperparameters as the command line writes them: `ppo[clip=0.1]`, `ppo.hidden=[64,64]`."""
 
 import json
 import re
