@@ -7,7 +7,6 @@ from bench.comparing.confounds import revisions_tried, unequal_tuning
 from bench.comparing.pairwise import PairwiseTest
 from bench.comparing.result import Comparison
 from bench.comparing.rounds import fresh_start, looks_of
-from bench.comparing.scoring import require_one_measure
 from bench.comparing.shipped import Shipped
 from bench.comparing.text import interval_of
 from bench.errors import UsageError
@@ -16,12 +15,12 @@ from bench.planning.job import Job
 from bench.planning.plan import Plan, Request, make_plan
 from bench.planning.variants import Variant, expand_variants
 from bench.records.baselines import check_baselines
-from bench.reporting.selection import grouped
+from bench.stats.scores import require_one_measure
 from bench.stats.sequential import Design
 from bench.store.baselines import OF_TASK
 from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
-from bench.store.selection import Run
+from bench.store.selection import Run, grouped
 from bench.text import listed
 
 
@@ -88,7 +87,7 @@ class SequentialComparison:
                 decided = [test for test in self._tests if test.verdict != "undecided"]
                 return self.outcome(decided, failures)
             for test in self._undecided:
-                test.look(*(self._runs(who, test, look) for who in self._labels(test)))
+                test.analyze(*(self._runs(who, test, look) for who in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
         return self.outcome(self._tests)
 

@@ -103,7 +103,7 @@ def run(
     run_keys = [job.run_key for job in plan.jobs]
     runs = runs_of(run_keys, results)
     if not quiet:
-        from bench.reporting.summary import summary_table
+        from bench.stats.summary import summary_table
 
         print(summary_table(runs, run_keys))
     page = _report(Path(out), runs) if report and not debug else None

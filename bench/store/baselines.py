@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from bench.reporting.selection import grouped
 from bench.store.files import slug
 from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
-from bench.store.selection import on_current_tasks, same_random_score
+from bench.store.selection import grouped, on_current_tasks, same_random_score
 from bench.suites.reading import built_in_suites
 
 _PACKAGE = Path(__file__).parents[1]

@@ -2,11 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from bench.store.records import Record, agree
 from bench.store.result import Result, RunKey
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 class Run(NamedTuple):
@@ -25,6 +28,13 @@ class Run(NamedTuple):
         if self.result.error is not None:
             return "failed"
         return "diverged" if self.seed in self.result.diverged else "done"
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def current_runs(results: Iterable[Result]) -> list[Run]:

@@ -7,16 +7,14 @@ from typing import Any
 
 import optuna
 
-from bench.comparing.scoring import Side, normalizer_of, require_one_measure, task_of
 from bench.errors import UsageError
 from bench.execution.session import Session
 from bench.planning.plan import Plan, Request, make_plan
 from bench.planning.variants import Variant
-from bench.reporting.selection import grouped
-from bench.reporting.study import ScoreNormalizer
+from bench.stats.scores import ScoreNormalizer, normalizer_of, require_one_measure, score_together
 from bench.store.folder import read_folder
 from bench.store.result import Result, Tuning
-from bench.store.selection import Run, runs_of
+from bench.store.selection import Run, grouped, runs_of
 from bench.tuning.spaces import Space, suggest
 from bench.variant_syntax import variant_label
 
@@ -123,8 +121,6 @@ class Search:
 
     def _score(self, runs: Sequence[Run]) -> float:
         """Without a reference, the first candidate that has scores sets the task's scale."""
-        task = task_of(runs)
-        finals = Side.of(task, runs).finals
-        return float(
-            self._normalizers.setdefault(task.env, normalizer_of(task, [finals]))(finals).mean()
-        )
+        scale, (scores,) = score_together(runs)
+        first = normalizer_of(scale, [scores.finals])
+        return float(self._normalizers.setdefault(scores.result.env, first)(scores.finals).mean())

@@ -13,7 +13,7 @@ from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.execution.session import Session
 from bench.planning.limits import FIRST_TUNING_SEED, require_writable
-from bench.reporting.sections.methods import tuning_budget
+from bench.stats.summary import tuning_budget
 from bench.store.files import slug
 from bench.store.folder import DEFAULT_RESULTS
 from bench.store.result import Tuning
