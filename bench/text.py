@@ -1,9 +1,9 @@
-"""Numbers and lists as a reader wants them."""
+"""Formats numbers, lists and tables as text."""
 
 import io
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
 from bench.counts import format_count
@@ -69,8 +69,8 @@ def tolerate_any_encoding() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A line for each row, with the first column to the left and the others to the right."""
+def aligned(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str] = str.rjust) -> list[str]:
+    """A line for each row, with the first column to the left. `pad` aligns the others."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    lines = ("  ".join([row[0].ljust(first), *map(pad, row[1:], widths)]) for row in rows)
     return [line.rstrip() for line in lines]

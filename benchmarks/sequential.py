@@ -12,12 +12,12 @@ import numpy as np
 
 from bench.stats.sequential import Design, Evidence
 
-LOOKS = (5, 10, 15, 20)
+SEED_COUNTS = (5, 10, 15, 20)
 MARGIN = 0.05
-DEALS = 1000
+PERMUTATIONS = 1000
 """Fewer than `compare` makes, for speed. The bound on errors holds for any number."""
 CHUNK = 100
-"""Experiments that share their deals."""
+"""Experiments that share their permutations."""
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(0.7, 0.1, size),
@@ -30,23 +30,23 @@ BETTER, WORSE, EQUIVALENT, UNDECIDED = range(4)
 def outcomes(x, y, design, name=""):
     """For each experiment, its verdict and the seeds that it took."""
     verdicts, seeds = np.full(len(x), UNDECIDED), np.zeros(len(x))
-    for look in design.looks:
+    for count in design.seed_counts:
         if not (live := np.flatnonzero(verdicts == UNDECIDED)).size:
             break
-        seen = Evidence(x[live, :, :look], y[live, :, :look], design, DEALS, name)
+        seen = Evidence(x[live, :, :count], y[live, :, :count], design, PERMUTATIONS, name)
         within = seen.is_above(-MARGIN) & seen.is_below(MARGIN)
         answers = [within, seen.is_above(0), seen.is_below(0)]
         verdicts[live] = np.select(answers, [EQUIVALENT, BETTER, WORSE], UNDECIDED)
-        seeds[live] = look
+        seeds[live] = count
     return verdicts, seeds
 
 
 def simulate(draw_x, draw_y, tasks, experiments, baselines=1):
     """Verdicts and seeds, each `[baselines, experiments]`."""
-    rng, design = np.random.default_rng([tasks, baselines]), Design(LOOKS, baselines)
+    rng, design = np.random.default_rng([tasks, baselines]), Design(SEED_COUNTS, baselines)
     chunks = []
     for start in range(0, experiments, CHUNK):
-        size = min(CHUNK, experiments - start), tasks, LOOKS[-1]
+        size = min(CHUNK, experiments - start), tasks, SEED_COUNTS[-1]
         x = draw_x(rng, size)
         chunks.append(
             [outcomes(x, draw_y(rng, size), design, str(start)) for _ in range(baselines)]

@@ -1,25 +1,25 @@
-"""What else than the algorithms could explain a difference: settings, tuning, and trying often."""
+"""Other causes of a difference: hyperparameters, unequal tuning, and repeated attempts."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
 from bench.comparing.result import Difference
-from bench.comparing.scoring import Pairing
-from bench.reporting.sections.methods import tuning_budget
-from bench.reporting.selection import grouped
+from bench.stats.summary import tuning_budget
 from bench.store.result import Result, RunKey, Tuning
+from bench.store.selection import grouped
 from bench.text import listed
 
 SIMILAR_BUDGETS = 1.5
 """Tuning budgets within this factor count as equal."""
 
 
-def differences(pairings: Mapping[str, Pairing]) -> list[Difference]:
-    found = []
-    for env, pairing in pairings.items():
-        ours, theirs = (side.runs[0].result.settings for side in (pairing.ours, pairing.theirs))
-        for key in ours.keys() | theirs.keys():
-            if ours.get(key) != theirs.get(key):
-                found.append((env, (key, ours.get(key), theirs.get(key))))
+def differences(pairs: Iterable[tuple[RunKey, RunKey]]) -> list[Difference]:
+    """The hyperparameters that differ, given the two algorithms' run keys on each task."""
+    found = [
+        (ours.env, (key, ours.settings.get(key), theirs.settings.get(key)))
+        for ours, theirs in pairs
+        for key in ours.settings.keys() | theirs.settings.keys()
+        if ours.settings.get(key) != theirs.settings.get(key)
+    ]
     rows = []
     for _, same in sorted(grouped(found, lambda item: repr(item[1])).items()):
         (key, value, other), envs = same[0][1], [env for env, _ in same]
@@ -28,7 +28,7 @@ def differences(pairings: Mapping[str, Pairing]) -> list[Difference]:
 
 
 def unequal_tuning(pairs: Iterable[tuple[RunKey, RunKey]]) -> Iterator[str]:
-    """Warnings, given the two algorithms' run_keys on each task."""
+    """Warnings, given the two algorithms' run keys on each task."""
     unequal = (pair for pair in pairs if not _are_alike(pair[0].tuning, pair[1].tuning))
 
     def contrast(pair: tuple[RunKey, RunKey]) -> str:

@@ -3,10 +3,10 @@
 import json
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from bench.comparing.result import Comparison, Difference, Finding
-from bench.text import counted, listed, number, printable
+from bench.text import aligned, counted, listed, number, printable
 
 WIDTH = 100
 PHRASES = {
@@ -40,7 +40,7 @@ def _details(algo: str, finding: Finding) -> Iterator[str]:
         scores = (number(each).replace("−", "-") for each in (task.score, task.baseline_score))
         effect = interval_of(task.effect, task.low, task.high)
         rows.append((task.env, *scores, effect, _times(task.cost_ratio)))
-    yield from _aligned(rows)
+    yield from map(printable, aligned(rows, str.ljust))
     yield ""
     yield from _settings(algo, finding)
     for note in finding.notes:
@@ -62,7 +62,7 @@ def _settings(algo: str, finding: Finding) -> Iterator[str]:
         else:
             rows.append((row.setting, ours, theirs, where(row)))
     if len(rows) > 1:
-        yield from _aligned(rows)
+        yield from map(printable, aligned(rows, str.ljust))
     for owner, settings in alone.items():
         yield from _wrapped(f"Only {owner} has: {', '.join(settings)}")
     if not finding.differences:
@@ -105,8 +105,3 @@ def _written(value: object) -> str:
 
 def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(printable(text), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return (printable("  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)

@@ -50,7 +50,7 @@ ACROSS_TASKS: Outline = {
 """For the whole, and again for a suite that compares more than the whole can."""
 CLOSING: Outline = {
     "Published figures": published.published,
-    "Failed and diverged seeds": scores.trouble,
+    "Failed and diverged seeds": methods.failed_seeds,
     "Every score": scores.every_score,
     "Time by phase": cost.phases,
     "Single trials": learning.trials,
@@ -69,7 +69,7 @@ def outline(whole: View, records: Sequence[Timings]) -> Iterator[Block]:
 
 
 def _require_drawable(whole: View) -> None:
-    for task, entry in whole.study.entries:
+    for task, entry in ((task, entry) for task in whole.tasks for entry in task.entries.values()):
         levels = [task.scale.random or 0, task.scale.reference or 0]
         scores = np.concatenate([levels, *(curve.scores for curve in entry.curves)])
         with np.errstate(all="ignore"):

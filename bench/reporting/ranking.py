@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bench.reporting.options import Normalize
-from bench.reporting.study import Entry, ScoreNormalizer, Task
+from bench.reporting.study import Entry, Task
 from bench.stats.aggregates import METRICS
 from bench.stats.bootstrap import RESAMPLES, Estimate, Floats, Sample, estimate
 from bench.stats.contrasts import probability_of_improvement
+from bench.stats.scores import ScoreNormalizer
 from bench.store.result import RETURN
 
 

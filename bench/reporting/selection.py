@@ -1,22 +1,19 @@
 """Which runs of a working folder a report shows, and which it passes over."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePath
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
 from bench.reporting.options import Options
 from bench.store.baselines import MARK
 from bench.store.result import Result
-from bench.store.selection import Run, current_runs, on_current_tasks
+from bench.store.selection import Run, current_runs, grouped, on_current_tasks
 from bench.text import listed
 from bench.variant_syntax import parse_variant, variant_label
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 OLDER_REVISION = "older revision"
 OTHER_BEHAVIOUR = "the task behaved differently"
@@ -30,13 +27,6 @@ class PassedOver(NamedTuple):
     reason: str
     budget: int
     seeds: int
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def choose(results: Sequence[Result], options: Options) -> tuple[list[Run], list[PassedOver]]:

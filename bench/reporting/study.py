@@ -11,23 +11,19 @@ import numpy as np
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
 from bench.reporting.options import Normalize, Options
-from bench.reporting.selection import PassedOver, choose, grouped, rows_of, shown_suites
+from bench.reporting.selection import PassedOver, choose, rows_of, shown_suites
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
+from bench.stats.scores import (
+    ScoreNormalizer,
+    Scores,
+    diverged_score,
+    reference_normalizer,
+    scale_of,
+)
 from bench.store.baselines import Outdated
 from bench.store.result import INCEPTION_SCORE, RETURN, TRAINING_RETURN, Result, Scale
-from bench.store.selection import Run
-
-
-class Curve(NamedTuple):
-    """One seed's evaluations, with a stand-in score from where it diverged."""
-
-    result: Result
-    steps: Floats
-    scores: Floats
-    seconds: Floats
-    """Its share of its cohort's. Empty if they are not known."""
-    machine: str
+from bench.store.selection import Run, grouped
 
 
 class Row(NamedTuple):
@@ -36,38 +32,14 @@ class Row(NamedTuple):
     """Whether it holds imported seeds with another budget than most of that algorithm's."""
 
 
-class ScoreNormalizer(NamedTuple):
-    """Puts raw scores on a common scale."""
-
-    zero: float
-    unit: float
-
-    def __call__(self, scores: Floats | float) -> Floats:
-        return np.asarray((scores - self.zero) / self.unit)
-
-
 @dataclass(frozen=True, eq=False)
-class Entry:
-    """One algorithm on one task."""
-
+class Entry(Scores):
     algo: str
     """The row's label."""
-    runs: list[Run]
-    curves: list[Curve]
-    """Of the seeds that have scores."""
-
-    @property
-    def result(self) -> Result:
-        """Stands for all of its results, in what they have in common."""
-        return self.runs[0].result
 
     @property
     def budget(self) -> int:
         return max(run.result.protocol.steps for run in self.runs)
-
-    @cached_property
-    def finals(self) -> Floats:
-        return np.array([curve.scores[-1] for curve in self.curves])
 
     @cached_property
     def mean(self) -> Estimate:
@@ -78,12 +50,6 @@ class Entry:
     def sample(self, values: Floats) -> Sample:
         """Keyed by the stored names, so that a label changes no interval."""
         return Sample({self.result.env: values}, self.result.algo)
-
-    def timed_on(self, machine: str) -> list[Curve]:
-        return [curve for curve in self.curves if curve.machine == machine and curve.seconds.any()]
-
-    def count(self, status: str) -> int:
-        return sum(status_of(run) == status for run in self.runs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +77,7 @@ class Task:
     def normalizer(self, normalize: Normalize) -> ScoreNormalizer | None:
         if normalize == "none":
             return ScoreNormalizer(0, 1)
-        if normalize == "minmax":
-            return self._range
-        random, reference = self.scale.random, self.scale.reference
-        if random is None or reference is None or reference <= random:
-            return None
-        return ScoreNormalizer(random, reference - random)
+        return self._range if normalize == "minmax" else reference_normalizer(self.scale)
 
     def narrowed(self, algos: set[str]) -> "Task":
         """With only the entries that are stored under these names."""
@@ -140,10 +101,6 @@ class Study:
     superseded: Sequence[Result] = ()
     """The results that it was made from and does not show."""
     outdated: Sequence[Outdated] = ()
-
-    @property
-    def entries(self) -> list[tuple[Task, Entry]]:
-        return [(task, entry) for task in self.tasks for entry in task.entries.values()]
 
     def tasks_of(self, suite: str) -> list[Task]:
         """Without the rows that only other suites brought to them."""
@@ -190,25 +147,6 @@ def _skills_apart(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def status_of(run: Run) -> str:
-    """A last score that is missing or infinite counts as a divergence, marked or not."""
-    if run.status != "done":
-        return run.status
-    last = run.result.scores[run.row][-1]
-    return "done" if last is not None and np.isfinite(last) else "diverged"
-
-
-def machine_of(result: Result) -> str:
-    hardware = result.provenance.get("hardware")
-    if isinstance(hardware, dict) and hardware:
-        return describe_hardware(hardware)
-    return f"unrecorded hardware{f' ({result.imported})' if result.imported else ''}"
-
-
-def describe_hardware(hardware: dict[str, str]) -> str:
-    return ", ".join(str(hardware[part]) for part in sorted(hardware))
-
-
 def _rows(runs: list[Run], options: Options) -> dict[int, Row]:
     """Each result's row, by its `id`. Imported rows say what they are, where that differs."""
     _require_distinct(((options.label(r.algo), r.algo) for r, _ in runs), "algorithms")
@@ -251,8 +189,9 @@ def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Opt
         return imported, measure == TRAINING_RETURN, measure != RETURN, measure, is_spare
 
     def entries(peers: list[Run]) -> dict[str, Entry]:
-        floor, by_row = _floor(peers), grouped(peers, lambda run: rows[id(run.result)].label)
-        return {label: _entry(label, by_row[label], floor) for label in sorted(by_row)}
+        by_seed, stand_in = sorted(peers, key=lambda run: run.seed), diverged_score(peers)
+        by_row = grouped(by_seed, lambda run: rows[id(run.result)].label)
+        return {label: Entry(by_row[label], stand_in, label) for label in sorted(by_row)}
 
     leading, *others = (peers for _, peers in sorted(grouped(runs, standing).items()))
     first, comparable = leading[0].result, entries(leading)
@@ -260,42 +199,8 @@ def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Opt
         env=first.env,
         label=options.label(first.env),
         suites=suites,
-        scale=_scale(leading),
+        scale=scale_of(leading),
         entries=comparable | {k: entry for peers in others for k, entry in entries(peers).items()},
         ranked={label: entry for label, entry in comparable.items() if entry.curves},
         result=first,
     )
-
-
-def _scale(runs: list[Run]) -> Scale:
-    """The fullest and newest scale, so that every algorithm is measured against the same."""
-
-    def preference(result: Result) -> tuple[object, ...]:
-        scale = result.scale
-        return scale.random is not None, scale.reference is not None, result.last_used
-
-    return max((run.result for run in runs), key=preference).scale
-
-
-def _floor(runs: list[Run]) -> float:
-    """What a diverged seed scores: as the random policy does, or else the task's lowest score."""
-    if (random := _scale(runs).random) is not None:
-        return random
-    curves = (run.result.scores[run.row] for run in runs if run.status != "failed")
-    scores = np.array([score for curve in curves for score in curve], dtype=float)
-    return float(min(scores[np.isfinite(scores)], default=np.nan))
-
-
-def _entry(label: str, runs: list[Run], floor: float) -> Entry:
-    runs, curves = sorted(runs, key=lambda run: run.seed), []
-    for run in runs:
-        if run.status == "failed":
-            continue
-        result = run.result
-        scores = np.array(result.scores[run.row], dtype=float)
-        scores[~np.isfinite(scores)] = floor
-        if np.isfinite(scores).all():
-            steps, seconds = np.array(result.steps, float), np.array(result.seconds, float)
-            share = seconds / len(result.seeds)
-            curves.append(Curve(result, steps, scores, share, machine_of(result)))
-    return Entry(label, runs, curves)

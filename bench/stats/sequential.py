@@ -1,8 +1,8 @@
-"""A permutation test that may be looked at after every round of seeds.
+"""A permutation test that has an interim analysis after every round of seeds.
 
 The effect is the difference of two algorithms' mean scores, with every task weighing the same. Runs
-are dealt out anew within each task and round. A deal that was extreme at an earlier look has
-stopped, so each look spends only what is new in its allowance, as in Lan and DeMets' designs.
+are permuted within each task and round. A permutation that was extreme at an earlier analysis has
+stopped, so each analysis spends only its increment of α, as in Lan and DeMets' designs.
 
 Scores are `[..., tasks, seeds]`, and any leading axes hold separate experiments.
 """
@@ -21,9 +21,9 @@ from bench.stats.bootstrap import CONFIDENCE, Estimate, Floats, generator
 Verdict: TypeAlias = Literal["better", "worse", "equivalent", "undecided"]
 Flags: TypeAlias = NDArray[np.bool_]
 
-DEALS = 10_000
+PERMUTATIONS = 10_000
 ALPHA = 0.9 * (1 - CONFIDENCE)
-"""A tenth is held back, since the deals are one fixed sample of all that there are."""
+"""A tenth is held back, since the permutations are one fixed sample of all that there are."""
 DECIMALS = 6
 """Of an interval's ends. Rounding puts an end that is a tie, such as 0, exactly on it."""
 
@@ -32,47 +32,50 @@ DECIMALS = 6
 class Design:
     """What is fixed before the first score is seen."""
 
-    looks: tuple[int, ...]
+    seed_counts: tuple[int, ...]
     """How many seeds there are after each round."""
     baselines: int = 1
     forfeited: int = 0
-    """How many looks saw scores that have since been replaced. What they spent stays spent."""
+    """How many analyses used scores that have since been replaced. Their α stays spent."""
 
     @property
     def alpha(self) -> float:
-        """The chance of an error in one direction against one baseline, over all looks."""
+        """The chance of an error in one direction against one baseline, over all analyses."""
         return ALPHA / 2 / self.baselines
 
-    def allowance(self, look: int) -> float:
-        """The share of the deals that may have stopped by this look, which counts from 0."""
+    def spent_alpha(self, analysis: int) -> float:
+        """The share of permutations that may have stopped by this analysis, counted from 0."""
         lost = self._spent(self.forfeited - 1) if self.forfeited else 0
-        return self._spent(look) - lost if look >= self.forfeited else 0
+        return self._spent(analysis) - lost if analysis >= self.forfeited else 0
 
-    def _spent(self, look: int) -> float:
+    def _spent(self, index: int) -> float:
         """Pocock-type spending: α·ln(1 + (e − 1)·t), where t is the share of the seeds seen."""
-        return self.alpha * math.log1p((math.e - 1) * self.looks[look] / self.looks[-1])
+        return self.alpha * math.log1p(
+            (math.e - 1) * self.seed_counts[index] / self.seed_counts[-1]
+        )
 
 
 class Evidence:
-    """The scores of the rounds so far, and what they would sum to under other deals."""
+    """The scores of the rounds so far, and what they would sum to under permutations."""
 
     def __init__(
-        self, x: Floats, y: Floats, design: Design, deals: int = DEALS, name: str = ""
+        self, x: Floats, y: Floats, design: Design, permutations: int = PERMUTATIONS, name: str = ""
     ) -> None:
         self._design, self._effect = design, np.mean(x - y, axis=(-2, -1))
         self._reach = float(np.ptp([x, y])) + 1
         sums, slopes = [], []
-        for start, end in pairwise([0, *design.looks[: design.looks.index(x.shape[-1]) + 1]]):
+        rounds = design.seed_counts.index(x.shape[-1]) + 1
+        for start, end in pairwise([0, *design.seed_counts[:rounds]]):
             pool = np.concatenate([x[..., start:end], y[..., start:end]], axis=-1)
             pool -= pool.mean(axis=-1, keepdims=True)
-            signs = _signs(deals, x.shape[-2], end - start, generator(name, str(start)))
+            signs = _signs(permutations, x.shape[-2], end - start, generator(name, str(start)))
             sums.append(np.tensordot(pool, signs, axes=((-2, -1), (1, 2))))
             slopes.append(signs[..., : end - start].sum(axis=(1, 2)))
-        # Taking a shift from every x lowers a deal's sum by its slope times the shift.
+        # Taking a shift from every x lowers a permutation's sum by its slope times the shift.
         self._sums, self._slopes = list(accumulate(sums)), list(accumulate(slopes))
 
     def is_above(self, effect: float) -> Flags:
-        """Whether the latest look rules out this effect and lower ones."""
+        """Whether the latest analysis rules out this effect and lower ones."""
         return self._crosses(effect, 1)
 
     def is_below(self, effect: float) -> Flags:
@@ -88,11 +91,11 @@ class Evidence:
     def _crosses(self, effect: float, side: int) -> Flags:
         stopped = np.zeros(self._sums[0].shape, dtype=bool)
         rounding = 1e-10 * self._reach
-        for look, (sums, slopes) in enumerate(zip(self._sums, self._slopes, strict=True)):
+        for analysis, (sums, slopes) in enumerate(zip(self._sums, self._slopes, strict=True)):
             statistic = sums - effect * slopes if side > 0 else effect * slopes - sums
-            # Those that have stopped rank first, and so use up their part of the allowance.
+            # Those that have stopped rank first, and so use up their part of α.
             ranked = np.where(stopped, np.inf, statistic)
-            place = -1 - int(self._design.allowance(look) * len(slopes))
+            place = -1 - int(self._design.spent_alpha(analysis) * len(slopes))
             ranked.partition(place, axis=-1)
             crossing = statistic > ranked[..., place, None] + rounding
             stopped |= crossing
@@ -106,9 +109,9 @@ def verdict_of(estimate: Estimate, margin: float) -> Verdict:
     return "better" if estimate.low > 0 else "worse" if estimate.high < 0 else "undecided"
 
 
-def _signs(deals: int, tasks: int, seeds: int, rng: np.random.Generator) -> Floats:
-    """`[deals, tasks, 2·seeds]`: 1 for a run dealt to x, and −1 to y. The first deal is real."""
-    signs = np.tile(np.repeat([1.0, -1.0], seeds), (deals, tasks, 1))
+def _signs(permutations: int, tasks: int, seeds: int, rng: np.random.Generator) -> Floats:
+    """`[permutations, tasks, 2·seeds]`: 1 for a run given to x, −1 to y. The first is the data."""
+    signs = np.tile(np.repeat([1.0, -1.0], seeds), (permutations, tasks, 1))
     rng.permuted(signs[1:], axis=-1, out=signs[1:])
     return signs
 

@@ -6,7 +6,7 @@ import torch
 
 import bench
 from algos.ppo import PPO
-from bench.checking import checkup
+from bench.checking import check as check_module
 from bench.cli.app import main
 from bench.registry.algorithms import algorithm_names
 from examples.outside_trainer import TabularQ
@@ -15,8 +15,8 @@ from examples.single_seed_agent import OnlineQ
 
 @pytest.fixture
 def discrete_only(monkeypatch):
-    monkeypatch.setattr(checkup, "TASKS", ("cartpole",))
-    monkeypatch.setattr(checkup, "probe_envs", lambda algorithm: [checkup.ProbeEnv])
+    monkeypatch.setattr(check_module, "TASKS", ("cartpole",))
+    monkeypatch.setattr(check_module, "probe_envs", lambda algorithm: [check_module.ProbeEnv])
 
 
 class Shortsighted(PPO):

@@ -16,15 +16,15 @@ def interval(x, y, design=FOUR_ROUNDS):
 
 
 def test_spending_is_pococks_and_is_shared_among_baselines():
-    assert FOUR_ROUNDS.allowance(0) == pytest.approx(0.0225 * 0.35737, rel=1e-4)
-    assert FOUR_ROUNDS.allowance(3) == pytest.approx(0.0225)
-    assert Design((5, 10, 15, 20), baselines=5).allowance(3) == pytest.approx(0.0045)
+    assert FOUR_ROUNDS.spent_alpha(0) == pytest.approx(0.0225 * 0.35737, rel=1e-4)
+    assert FOUR_ROUNDS.spent_alpha(3) == pytest.approx(0.0225)
+    assert Design((5, 10, 15, 20), baselines=5).spent_alpha(3) == pytest.approx(0.0045)
 
 
 def test_what_forfeited_looks_spent_is_not_spent_again():
     design = Design((5, 10, 15, 20), forfeited=2)
-    assert design.allowance(1) == 0
-    assert design.allowance(3) == pytest.approx(0.0225 - FOUR_ROUNDS.allowance(1))
+    assert design.spent_alpha(1) == 0
+    assert design.spent_alpha(3) == pytest.approx(0.0225 - FOUR_ROUNDS.spent_alpha(1))
 
 
 def test_one_look_gives_the_interval_of_every_split_written_out():
@@ -37,7 +37,7 @@ def test_one_look_gives_the_interval_of_every_split_written_out():
         for theirs in combinations(y, size)
     )
     # 2.25% of 252 splits is 5, and the real one is among them.
-    found = Evidence(x[None], y[None], Design((5,)), deals=50_000).estimate()
+    found = Evidence(x[None], y[None], Design((5,)), permutations=50_000).estimate()
     assert found == pytest.approx((np.mean(x - y), ties[4], ties[-5]), abs=1e-5)
 
 
@@ -90,7 +90,7 @@ def test_the_simulation_decides_as_the_intervals_do():
     verdicts, seeds = simulation.outcomes(x, y, design)
     assert set(verdicts) == {0, 1, 2, 3}
     for ours, theirs, verdict, used in zip(x, y, verdicts, seeds.astype(int), strict=True):
-        seen = Evidence(ours[:, :used], theirs[:, :used], design, simulation.DEALS)
+        seen = Evidence(ours[:, :used], theirs[:, :used], design, simulation.PERMUTATIONS)
         assert verdict_of(seen.estimate(), simulation.MARGIN) == names[verdict]
 
 
@@ -100,6 +100,6 @@ def test_equals_are_called_different_at_most_one_time_in_twenty(shape):
     assert 0.02 < rate < 0.05 + 2 * math.sqrt(0.05 * 0.95 / 1500)
 
 
-def test_spending_the_whole_allowance_at_each_look_would_be_caught(monkeypatch):
-    monkeypatch.setattr(Design, "allowance", lambda self, look: self.alpha * (look + 1))
+def test_spending_the_whole_alpha_at_each_analysis_would_be_caught(monkeypatch):
+    monkeypatch.setattr(Design, "spent_alpha", lambda self, index: self.alpha * (index + 1))
     assert simulation.false_differences(simulation.SHAPES["normal"], 1, 500) > 0.1

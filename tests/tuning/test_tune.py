@@ -7,7 +7,7 @@ import pytest
 import bench
 from algos.random import Random
 from bench.cli.app import main
-from bench.reporting.sections.methods import tuning_budget
+from bench.stats.summary import tuning_budget
 from bench.store.folder import read_folder
 from bench.store.result import Tuning
 from tests.reporting.making import Said

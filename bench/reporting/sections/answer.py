@@ -8,12 +8,13 @@ from bench.counts import format_count
 from bench.reporting.ranking import level
 from bench.reporting.render.blocks import Block, Text, plain_table
 from bench.reporting.revisions import mixed_revisions
-from bench.reporting.selection import OLDER_REVISION, OTHER_BEHAVIOUR, grouped
+from bench.reporting.selection import OLDER_REVISION, OTHER_BEHAVIOUR
 from bench.reporting.study import Task
 from bench.reporting.view import View, raw_name
 from bench.stats.bootstrap import ENOUGH_SEEDS, Estimate
 from bench.stats.contrasts import difference
 from bench.store.csv_record import RESTORED
+from bench.store.selection import grouped
 from bench.text import counted, decimals_for, listed, number, span
 
 FAR_MORE_STEPS, FAR_MORE_EVALUATIONS = 10, 4

@@ -79,8 +79,8 @@ def phases(view: View) -> Iterator[Block]:
 def _phases(view: View, algo: str, machine: str) -> tuple[dict[str, float], int]:
     """A seed's mean seconds in each phase, and over how many tasks."""
     entries = (task.entries[algo] for task in view.tasks if algo in task.entries)
-    by_task = [[c.result for c in entry.timed_on(machine) if c.result.phases] for entry in entries]
-    by_task = list(filter(None, by_task))
+    timed = ([curve.run.result for curve in entry.timed_on(machine)] for entry in entries)
+    by_task = [some for results in timed if (some := [r for r in results if r.phases])]
     names = dict.fromkeys(name for results in by_task for r in results for name in r.phases)
     seconds = {
         name: fmean(fmean(r.phases.get(name, 0) / len(r.seeds) for r in some) for some in by_task)

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench.reporting.render.blocks import Block, Text, plain_table
-from bench.reporting.selection import grouped
-from bench.reporting.study import machine_of
 from bench.reporting.view import View
 from bench.stats.bootstrap import RESAMPLES
+from bench.stats.scores import machine_of, status_of
+from bench.stats.summary import tuning_budget
 from bench.store.csv_record import RESTORED
-from bench.store.result import Result, Tuning
-from bench.text import counted, listed, short, span
+from bench.store.result import Result
+from bench.store.selection import Run, grouped
+from bench.text import counted, listed, span
+
+_PAIR = {"env": "Task", "algo": "Algorithm"}
 
 
 def methods(view: View) -> Iterator[Block]:
@@ -141,19 +144,6 @@ def _tuning(view: View) -> Iterator[Block]:
         yield plain_table("tuning", "What was spent on choosing the settings.", header, records)
 
 
-def tuning_budget(tuning: Tuning | None) -> str:
-    """Words that can follow `ppo is`."""
-    if tuning is None:
-        return "not tuned"
-    figures = [
-        tuning.candidates and counted(tuning.candidates, "candidate"),
-        tuning.seeds and f"{counted(tuning.seeds, 'seed')} each",
-        tuning.tasks and f"on {listed(tuning.tasks)}",
-        tuning.steps and f"{short(tuning.steps)} steps in all",
-    ]
-    return f"tuned ({', '.join(str(part) for part in figures if part) or 'budget unrecorded'})"
-
-
 def _sources(view: View) -> Iterator[Block]:
     def source(result: Result) -> tuple[str, ...]:
         return (
@@ -174,18 +164,31 @@ def _sources(view: View) -> Iterator[Block]:
     yield plain_table("sources", "Where the results come from.", header, records, folded=True)
 
 
+def failed_seeds(view: View) -> Iterator[Block]:
+    records = [
+        (task.label, entry.algo, listed((str(run.seed) for run in runs), 50), status, cause)
+        for task, entry in view.entries
+        for (status, cause), runs in grouped(entry.runs, _status_and_cause).items()
+        if status != "done"
+    ]
+    caption = (
+        "Failed and diverged seeds. A failed seed has no score. A diverged one counts at the "
+        "random policy's score, or at the task's lowest score where that is unknown."
+    )
+    header = _PAIR | {"seeds": "Seeds", "status": "Status", "cause": "Cause"}
+    if records:
+        yield plain_table("trouble", caption, header, records)
+
+
+def _status_and_cause(run: Run) -> tuple[str, str]:
+    if (step := run.result.diverged.get(run.seed)) is not None:
+        return status_of(run), f"NaN by step {step:,}"
+    return status_of(run), run.result.error or "no finite last score"
+
+
 def passed_over(view: View) -> Iterator[Block]:
     label = view.options.label
+    caption = "Stored results that this report does not use. --steps selects another budget."
+    header = _PAIR | {"reason": "Reason", "budget": "Budget", "seeds": "Seeds"}
     if records := [(label(env), label(algo), *rest) for env, algo, *rest in view.study.passed_over]:
-        yield plain_table(
-            "passed-over",
-            "Stored results that this report does not use. --steps selects another budget.",
-            {
-                "env": "Task",
-                "algo": "Algorithm",
-                "reason": "Why",
-                "budget": "Budget",
-                "seeds": "Seeds",
-            },
-            records,
-        )
+        yield plain_table("passed-over", caption, header, records)

@@ -9,22 +9,13 @@ import numpy as np
 from bench.counts import format_count
 from bench.reporting.ranking import level
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import (
-    Block,
-    Cell,
-    Figure,
-    Table,
-    cell,
-    estimate_cell,
-    plain_table,
-)
+from bench.reporting.render.blocks import Block, Cell, Figure, Table, cell, estimate_cell
 from bench.reporting.sections.learning import areas
-from bench.reporting.selection import grouped
-from bench.reporting.study import Entry, ScoreNormalizer, Task, status_of
+from bench.reporting.study import Entry, Task
 from bench.reporting.view import View, raw_name
 from bench.stats.curves import cost_to_reach
-from bench.store.selection import Run
-from bench.text import MISSING, decimals_for, listed, number
+from bench.stats.scores import ScoreNormalizer
+from bench.text import MISSING, decimals_for, number
 
 SCORE_COLUMNS = [
     "env", "algo", "seeds", "diverged", "failed", "budget", "measure",
@@ -161,32 +152,3 @@ def _seconds_to_reach(
             costs = [cost_to_reach(c.seconds, normalizer(c.scores), threshold) for c in runs]
             return float(np.median(costs)), machine
     return math.nan, ""
-
-
-def trouble(view: View) -> Iterator[Block]:
-    records = [
-        (task.label, entry.algo, listed((str(run.seed) for run in runs), 50), *fate)
-        for task, entry in view.entries
-        for fate, runs in grouped(entry.runs, _fate).items()
-        if fate[0] != "done"
-    ]
-    if records:
-        yield plain_table(
-            "trouble",
-            "Seeds that did not end well. A failed seed has no score. A diverged one counts at the "
-            "random policy's score, or at the task's lowest score where that is unknown.",
-            {
-                "env": "Task",
-                "algo": "Algorithm",
-                "seeds": "Seeds",
-                "status": "Fate",
-                "cause": "Cause",
-            },
-            records,
-        )
-
-
-def _fate(run: Run) -> tuple[str, str]:
-    if (step := run.result.diverged.get(run.seed)) is not None:
-        return status_of(run), f"NaN by step {step:,}"
-    return status_of(run), run.result.error or "no finite last score"

@@ -6,7 +6,7 @@ from functools import partial
 
 from bench.reporting.render import plots
 from bench.reporting.render.blocks import Block, Figure, plain_table
-from bench.reporting.study import describe_hardware
+from bench.stats.scores import describe_hardware
 from bench.store.timings import Duration, Timing, Timings
 
 HEADER = {

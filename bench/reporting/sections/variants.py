@@ -53,10 +53,6 @@ def _plain_form(task: Task, entry: Entry) -> Entry | None:
 
 
 def _changes(entry: Entry, plain: Entry) -> Floats:
-    own, others = _finals(entry), _finals(plain)
-    return np.array([own[seed] - others[seed] for seed in own if seed in others])
-
-
-def _finals(entry: Entry) -> dict[int, float]:
-    scored = [run.seed for run in entry.runs if run.status != "failed"]
-    return dict(zip(scored, entry.finals.tolist(), strict=False))
+    others = {curve.run.seed: curve.scores[-1] for curve in plain.curves}
+    paired = (curve for curve in entry.curves if curve.run.seed in others)
+    return np.array([curve.scores[-1] - others[curve.run.seed] for curve in paired])
