@@ -63,7 +63,7 @@ class Checkup(NamedTuple):
 def check(algo: str | type, *, probes: bool = True, quiet: bool = False) -> Checkup:
     """Try an algorithm on the contracts and the probes. `algo` is written as for `run`.
 
-    Settings with the usual names are made small, but for those that a variant gives.
+    Hyperparameters with the usual names are made small, except those that a variant gives.
     """
     if algo == "*":
         raise UsageError("check takes one algorithm")

@@ -1,4 +1,4 @@
-"""What the harness takes for granted of an algorithm, tried on very short runs."""
+"""What the harness requires of an algorithm, tried on very short runs."""
 
 import io
 import tempfile
@@ -43,9 +43,9 @@ SMALL = {
     "waypoints": 3,
     "candidates": 2,
 }
-"""Settings under which any algorithm updates within a few steps, and a replay ring wraps."""
+"""Hyperparameters with which any algorithm soon updates, and a replay buffer wraps."""
 LENGTHS = (40, 320, 1280)
-"""Steps of each copy. The shortest run in which the algorithm updates a few times is used."""
+"""Steps of each parallel environment. The shortest run with a few updates is used."""
 UPDATES = 3
 EPISODES = 5
 
@@ -71,7 +71,7 @@ class Contracts:
         self._seeds = (0, 1, 2) if self._is_cohort else (0,)
 
     def others(self) -> dict[str, Callable[[], str | None]]:
-        """Those that bind this kind of algorithm, and mean something if it is `reproducible`."""
+        """The contracts that apply to this kind of algorithm. They assume `reproducible`."""
         found = {
             "independent seeds": self.independent_seeds if self._is_cohort else None,
             "evaluation": self.evaluation,
@@ -84,12 +84,12 @@ class Contracts:
     def reproducible(self) -> str | None:
         if not self._agree(self._plain, self._run(self._trial())):
             return (
-                "not reproducible: two runs of the same seed differ. Look for a generator that is "
+                "not reproducible: two runs of the same seed differ. Look for an RNG that is "
                 "made without a seed, the time of day, or state kept in a class or a module"
             )
         if self._is_cohort and not self._agree(self._plain, self._run(self._trial(shared=1))):
             return (
-                "not reproducible from its seed: it draws from a global generator, which the whole "
+                "not reproducible from its seed: it draws from a global RNG, which the whole "
                 "cohort shares, so seeds influence each other too. Draw from `self.rng`"
             )
         return None
@@ -101,11 +101,11 @@ class Contracts:
                 "seeds influence each other: a seed learns differently beside other seeds. Look "
                 "for a mean, a norm or a clip over the first axis, or weights that lack that axis"
             )
-        poisoned = self._trial()
-        for tensor in _weights(poisoned):
+        with_nan = self._trial()
+        for tensor in _weights(with_nan):
             tensor[1] = torch.nan
         try:
-            is_contained = _same(plain.of_seed(0), self._run(poisoned).of_seed(0))
+            is_contained = _same(plain.of_seed(0), self._run(with_nan).of_seed(0))
             how = "spreads to the others. Look for `clip_grad_norm_`, or a sum over the first axis"
         except (ValueError, RuntimeError, IndexError) as error:
             is_contained, how = False, f"stops them all with {one_line(error)[:80]}{place(error)}"

@@ -1,4 +1,4 @@
-"""Finds, without a card, the tensors that would be left on the CPU if there were one."""
+"""Finds, without a GPU, the tensors that would be left on the CPU if there were one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from algos.parts.nest import tensors_in
 
 MAY_MIX = {"__getitem__", "copy_", "expand_as", "reshape_as", "view_as", "index_put_"}
-"""These take CPU tensors beside a card's, and give a result where their first argument is."""
+"""These take CPU tensors beside a GPU's, and give a result where their first argument is."""
 
 
 class WrongDeviceError(Exception):
@@ -21,12 +21,12 @@ class WrongDeviceError(Exception):
 class DeviceWatch(TorchFunctionMode):
     """Follows each tensor that is made without a device, until `.to` gives it one.
 
-    It raises where such a tensor meets another, as a card would. Scalars may, there too.
+    It raises where such a tensor meets another, as a GPU would. Scalars may mix.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._left_behind = WeakSet[torch.UntypedStorage]()
+        self._on_cpu = WeakSet[torch.UntypedStorage]()
 
     def __torch_function__(
         self,
@@ -41,25 +41,24 @@ class DeviceWatch(TorchFunctionMode):
         if not outputs:
             return result
         if _names_a_device(name, args, options):
-            return (
-                result.clone() if isinstance(result, Tensor) and self._is_left(result) else result
-            )
+            is_moved = isinstance(result, Tensor) and self._is_on_cpu(result)
+            return result.clone() if is_moved else result
         if name == "cpu":
             outputs = [result := result.clone()]
-        elif not self._stays_behind(name, inputs[:1] if name in MAY_MIX else inputs):
+        elif not self._stays_on_cpu(name, inputs[:1] if name in MAY_MIX else inputs):
             return result
-        self._left_behind.update(t.untyped_storage() for t in outputs if not t.is_sparse)
+        self._on_cpu.update(t.untyped_storage() for t in outputs if not t.is_sparse)
         return result
 
-    def _stays_behind(self, name: str, inputs: list[Tensor]) -> bool:
-        if all(map(self._is_left, inputs)):
+    def _stays_on_cpu(self, name: str, inputs: list[Tensor]) -> bool:
+        if all(map(self._is_on_cpu, inputs)):
             return True
-        if any(self._is_left(tensor) and tensor.ndim for tensor in inputs):
+        if any(self._is_on_cpu(tensor) and tensor.ndim for tensor in inputs):
             raise WrongDeviceError(f"`{name}` is given a tensor that was made without a device")
         return False
 
-    def _is_left(self, tensor: Tensor) -> bool:
-        return not tensor.is_sparse and tensor.untyped_storage() in self._left_behind
+    def _is_on_cpu(self, tensor: Tensor) -> bool:
+        return not tensor.is_sparse and tensor.untyped_storage() in self._on_cpu
 
 
 def _names_a_device(name: str, args: Sequence[Any], options: dict[str, Any]) -> bool:

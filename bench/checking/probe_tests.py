@@ -1,4 +1,4 @@
-"""Trains an algorithm on the probes, and compares what it learned with what is known."""
+"""Trains an algorithm on the probe environments, and compares it with the known answers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -55,10 +55,10 @@ SETTINGS = {
     "v_min": -2.5,
     "v_max": 2.5,
 }
-"""Under these, a learner needs few steps and its values are plain discounted returns."""
+"""With these hyperparameters, an agent learns quickly and its values are discounted returns."""
 
 
-class Finding(NamedTuple):
+class ProbeResult(NamedTuple):
     """What a probe showed."""
 
     probe: str
@@ -89,8 +89,8 @@ def train_on(
     return _trained(algorithm, config, env, probes, range(REPEATS * len(probes)))
 
 
-def run_probes(algorithm: Algorithm, env: type[ProbeEnv], **settings: Any) -> list[Finding]:
-    """A finding for each probe that applies."""
+def run_probes(algorithm: Algorithm, env: type[ProbeEnv], **settings: Any) -> list[ProbeResult]:
+    """A result for each probe that applies."""
     config = fitted(algorithm, SETTINGS, settings)
     spec = spec_of(env(1, PROBES[:1]), num_envs=config.num_envs, budget=STEPS)
     sample = build_agent(algorithm.agent, config, spec, Streams([0]))
@@ -110,10 +110,10 @@ def run_probes(algorithm: Algorithm, env: type[ProbeEnv], **settings: Any) -> li
     ]
 
 
-def fitted(algorithm: Algorithm, wishes: dict[str, Any], settings: dict[str, Any]) -> AgentConfig:
-    """Its `Config` with `settings`, over those of `wishes` that it has and accepts."""
+def fitted(algorithm: Algorithm, defaults: dict[str, Any], settings: dict[str, Any]) -> AgentConfig:
+    """Its `Config` with `settings`, over those of `defaults` that it has and accepts."""
     accepted: dict[str, Any] = {}
-    for key, value in wishes.items():
+    for key, value in defaults.items():
         with suppress(UsageError):
             accepted |= algorithm.checked({key: value})
     return algorithm.configure(accepted | settings)
@@ -133,7 +133,7 @@ def _trained(
 
 def _probe_alone(
     algorithm: Algorithm, config: AgentConfig, env: type[ProbeEnv], probe: Probe
-) -> Finding:
+) -> ProbeResult:
     """Seeds cost time here, so more than one is trained only to confirm a problem."""
 
     def readings(seed: int) -> list[Reading]:
@@ -156,10 +156,10 @@ def _readings(trial: Trial) -> list[Reading]:
     return list(map(Reading, trial.scores[-1], values))
 
 
-def _judged(probe: Probe, readings: list[Reading]) -> Finding:
+def _judged(probe: Probe, readings: list[Reading]) -> ProbeResult:
     scores, values = zip(*readings, strict=True)
     problems = _problems(probe, float(np.median(scores)), np.median(values, axis=0).tolist())
-    return Finding(probe.name, next(problems, None))
+    return ProbeResult(probe.name, next(problems, None))
 
 
 def _as_seen_by(probe: Probe, agent: Agent, has_values: bool) -> Probe:
@@ -171,7 +171,7 @@ def _as_seen_by(probe: Probe, agent: Agent, has_values: bool) -> Probe:
 
 def _applies(probe: Probe, agent: Agent) -> bool:
     if agent.expert == "drives" and probe.name == "time limit":
-        return False  # The expert knows when time is up, and cashes in.
+        return False  # The expert knows when time is up, and takes the final reward.
     return PERCEPTIONS.index(probe.needs) <= PERCEPTIONS.index(agent.perception)
 
 

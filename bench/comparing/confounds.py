@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from bench.comparing.result import Difference
+from bench.comparing.result import SettingDifference
 from bench.stats.summary import tuning_budget
 from bench.store.result import Result, RunKey, Tuning
 from bench.store.selection import grouped
@@ -12,7 +12,7 @@ SIMILAR_BUDGETS = 1.5
 """Tuning budgets within this factor count as equal."""
 
 
-def differences(pairs: Iterable[tuple[RunKey, RunKey]]) -> list[Difference]:
+def differences(pairs: Iterable[tuple[RunKey, RunKey]]) -> list[SettingDifference]:
     """The hyperparameters that differ, given the two algorithms' run keys on each task."""
     found = [
         (ours.env, (key, ours.settings.get(key), theirs.settings.get(key)))
@@ -23,7 +23,7 @@ def differences(pairs: Iterable[tuple[RunKey, RunKey]]) -> list[Difference]:
     rows = []
     for _, same in sorted(grouped(found, lambda item: repr(item[1])).items()):
         (key, value, other), envs = same[0][1], [env for env, _ in same]
-        rows.append(Difference(setting=key, value=value, baseline_value=other, envs=envs))
+        rows.append(SettingDifference(setting=key, value=value, baseline_value=other, envs=envs))
     return rows
 
 

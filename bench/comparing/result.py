@@ -1,4 +1,4 @@
-"""What a comparison comes to. `compare --json` prints these records."""
+"""The result of a comparison. `compare --json` prints these records."""
 
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ class Effect(StoredModel):
 
     effect: float
     low: float
-    """Infinite, and null in JSON, while there are too few seeds for an interval."""
+    """Infinite, and null in JSON, while there are too few seeds for a confidence interval."""
     high: float
 
 
@@ -30,8 +30,8 @@ class TaskFinding(Effect):
     """Whether any of the baseline's seeds came with Cohort."""
 
 
-class Difference(StoredModel):
-    """A setting in which the two differ. None stands for one that an algorithm does not have."""
+class SettingDifference(StoredModel):
+    """A hyperparameter in which the two differ. Its value is None where an algorithm lacks it."""
 
     setting: str
     value: Any
@@ -49,7 +49,7 @@ class Finding(Effect):
     cost_ratio: float | None
     """The algorithm's training time over the baseline's, where both ran on the same hardware."""
     tasks: list[TaskFinding]
-    differences: list[Difference]
+    differences: list[SettingDifference]
     notes: list[str]
 
 

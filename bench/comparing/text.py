@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from bench.comparing.result import Comparison, Difference, Finding
+from bench.comparing.result import Comparison, Finding, SettingDifference
 from bench.text import aligned, counted, listed, number, printable
 
 WIDTH = 100
@@ -18,7 +18,7 @@ PHRASES = {
 
 
 def text_of(comparison: Comparison) -> str:
-    """It ends with the verdict, where a terminal leaves it in sight."""
+    """The verdict comes last, so that it stays visible in a terminal."""
     parts: list[Iterable[str]] = [
         [*_wrapped(f"warning: {text}"), ""] for text in comparison.mixed_revisions
     ]
@@ -42,17 +42,17 @@ def _details(algo: str, finding: Finding) -> Iterator[str]:
         rows.append((task.env, *scores, effect, _times(task.cost_ratio)))
     yield from map(printable, aligned(rows, str.ljust))
     yield ""
-    yield from _settings(algo, finding)
+    yield from _hyperparameters(algo, finding)
     for note in finding.notes:
         yield from _wrapped(note)
     yield ""
 
 
-def _settings(algo: str, finding: Finding) -> Iterator[str]:
-    def where(row: Difference) -> str:
+def _hyperparameters(algo: str, finding: Finding) -> Iterator[str]:
+    def where(row: SettingDifference) -> str:
         return "" if len(row.envs) == len(finding.tasks) else f"on {listed(row.envs)}"
 
-    rows = [("Setting", algo, finding.baseline, "")]
+    rows = [("Hyperparameter", algo, finding.baseline, "")]
     alone: dict[str, list[str]] = {}
     for row in finding.differences:
         ours, theirs = (_written(value) for value in (row.value, row.baseline_value))
@@ -66,7 +66,7 @@ def _settings(algo: str, finding: Finding) -> Iterator[str]:
     for owner, settings in alone.items():
         yield from _wrapped(f"Only {owner} has: {', '.join(settings)}")
     if not finding.differences:
-        yield "Their settings are the same."
+        yield "Their hyperparameters are the same."
 
 
 def _conclusion(comparison: Comparison) -> Iterator[str]:
@@ -75,14 +75,14 @@ def _conclusion(comparison: Comparison) -> Iterator[str]:
     if comparison.revisions > 1:
         yield from _wrapped(
             f"warning: {comparison.revisions} revisions or variants of {comparison.algo} have been "
-            "tried on these seeds, and the best of several is partly lucky. Confirm with --fresh."
+            "tried on these seeds, so the best one's score is biased upwards. Confirm with --fresh."
         )
     elif comparison.revisions:
         yield f"This is the first revision of {comparison.algo} tried on these seeds."
     for finding in comparison.baselines:
         yield f"{comparison.algo} {PHRASES[finding.verdict]} {finding.baseline}."
         yield (
-            f"  Difference in mean normalised score, with its 95% interval: "
+            f"  Difference in mean normalised score, with its 95% confidence interval: "
             f"{interval_of(finding.effect, finding.low, finding.high)}"
         )
         yield (

@@ -10,9 +10,9 @@ from bench.counts import parse_count
 from bench.errors import UsageError
 from bench.reporting.options import WIDTH, Normalize, Options
 from bench.reporting.outline import outline
-from bench.reporting.render.blocks import Block, Figure, Table
+from bench.reporting.render.blocks import Block, Figure, ReportTable
 from bench.reporting.render.pages import TITLE, html_of, markdown_of
-from bench.reporting.render.style import encoded, house_style
+from bench.reporting.render.style import encoded, report_style
 from bench.reporting.render.tables import csv_of, latex_of
 from bench.reporting.sections.ranking import aggregate_table
 from bench.reporting.study import make_study
@@ -54,7 +54,7 @@ def report(
 
     The arguments are those of `python -m bench report`; `labels` is like `{"ppo": "PPO"}`.
     A task is shown under one protocol: one of `protocols`, or else that with the largest budget.
-    With `shipped`, the baselines that come with Cohort stand beside rows of the same protocol.
+    With `shipped`, the baselines that come with Cohort are shown beside rows of the same protocol.
     A `brief` report is small enough to commit.
     """
     options = Options(
@@ -63,14 +63,14 @@ def report(
     )  # fmt: skip
     roots = [Path(folder) for folder in folders] or [DEFAULT_RESULTS]
     target = report_folder(roots[0]) if out is None else Path(out)
-    _require_ours(target)
+    _require_replaceable(target)
     timings = read_timings(roots)
     results = _results(roots, may_be_none=bool(timings))
     baselines, outdated = baselines_for(results, options.algos) if shipped else ([], [])
     study = replace(make_study(results + baselines, options), outdated=outdated)
     whole = View(study, study.tasks)
     blocks = list(outline(whole, timings))
-    # Programs can count on this table, even when nothing is ranked.
+    # This table is always written, even when nothing is ranked.
     files = _files([aggregate_table(whole), *blocks], brief)
     pages = {README: markdown_of(blocks, files), PAGE: html_of(blocks, files, embed=not brief)}
     _replace(target, files | pages)
@@ -82,15 +82,15 @@ def _results(roots: list[Path], may_be_none: bool) -> list[Result]:
         found = [result for root in roots for result in read_folder(root).values()]
     else:
         found = list(read_folders(roots).values())
-    # In an order of their own, so that the names of files and folders change nothing.
+    # Sorted by content, so that the names of files and folders change nothing.
     return sorted(found, key=lambda result: (result.path, result.created))
 
 
 def _files(blocks: Iterable[Block], brief: bool) -> dict[str, bytes]:
     files = {}
-    with house_style():
+    with report_style():
         for block in blocks:
-            if isinstance(block, Table):
+            if isinstance(block, ReportTable):
                 files[f"tables/{block.name}.csv"] = csv_of(block)
                 files[f"tables/{block.name}.tex"] = latex_of(block)
             elif isinstance(block, Figure):
@@ -99,7 +99,7 @@ def _files(blocks: Iterable[Block], brief: bool) -> dict[str, bytes]:
     return files
 
 
-def _require_ours(target: Path) -> None:
+def _require_replaceable(target: Path) -> None:
     if target.exists() and not target.is_dir():
         raise UsageError(f"the report needs a folder, and {str(target)!r} is a file")
     for path in (target / PAGE, target / README):

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.errors import UsageError
 from bench.reporting.options import Normalize, Options
-from bench.reporting.ranking import Comparison
+from bench.reporting.ranking import Ranking
 from bench.reporting.study import Study, make_study
 from bench.stats.bootstrap import Floats
 from bench.store.files import write_atomically
@@ -49,16 +49,16 @@ def export(
 
 def _score_matrices(study: Study) -> bytes:
     """Only matrices, so that the loaded file is rliable's dict. A comment names the columns."""
-    comparison = Comparison(study.tasks, study.options.normalize)
-    if not comparison.normalizers:
+    ranking = Ranking(study.tasks, study.options.normalize)
+    if not ranking.normalizers:
         raise UsageError("there are no score matrices, since no task has final scores")
-    _warn_of_omissions(study, comparison)
-    tasks, buffer = sorted(task.env for task in comparison.normalizers), io.BytesIO()
-    measure = comparison.common[0].measure
-    about = {"tasks": tasks, "normalize": comparison.normalize, "measure": measure}
+    _warn_of_omissions(study, ranking)
+    tasks, buffer = sorted(task.env for task in ranking.normalizers), io.BytesIO()
+    measure = ranking.common[0].measure
+    about = {"tasks": tasks, "normalize": ranking.normalize, "measure": measure}
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = json.dumps(about).encode()
-        for algo, sample in sorted(comparison.finals.items()):
+        for algo, sample in sorted(ranking.finals.items()):
             # np.savez would take an algorithm named `file` for its own argument.
             with archive.open(zipfile.ZipInfo(f"{algo}.npy"), "w") as member:
                 np.save(member, _matrix(algo, [sample.scores[task] for task in tasks]))
@@ -75,10 +75,10 @@ def _matrix(algo: str, columns: list[Floats]) -> Floats:
     return np.stack(padded, axis=1)
 
 
-def _warn_of_omissions(study: Study, comparison: Comparison) -> None:
-    tasks = [task.env for task in study.tasks if task not in comparison.normalizers]
-    algos = [algo for algo in study.algos if algo not in comparison.finals]
+def _warn_of_omissions(study: Study, ranking: Ranking) -> None:
+    tasks = [task.env for task in study.tasks if task not in ranking.normalizers]
+    algos = [algo for algo in study.algos if algo not in ranking.finals]
     if names := listed(map(repr, tasks + algos)):
         log.warning("the matrices leave out %s, as the report's ranking does", names)
-    if comparison.normalize != study.options.normalize:
-        log.warning("no task has a reference, so the scale is --normalize %s", comparison.normalize)
+    if ranking.normalize != study.options.normalize:
+        log.warning("no task has a reference, so the scale is --normalize %s", ranking.normalize)

@@ -19,7 +19,7 @@ from bench.reporting.sections import (
     variants,
 )
 from bench.reporting.sections.timings import timings
-from bench.reporting.study import Study, Task
+from bench.reporting.study import ReportTask, Study
 from bench.reporting.view import View
 from bench.store.files import slug
 from bench.store.timings import Timings
@@ -30,7 +30,7 @@ Outline: TypeAlias = dict[str, Section]
 LARGEST = 1e150
 """Beyond it, squares and axis limits overflow."""
 
-RANKING: Outline = {"Ranking": ranking.ranking}
+RANKING: Outline = {"Ranking": ranking.aggregates}
 BY_TASK: Outline = {
     "Learning curves": learning.curves,
     "Final scores": scores.finals,
@@ -42,20 +42,20 @@ BY_TASK: Outline = {
 """For each suite."""
 ACROSS_TASKS: Outline = {
     "Heat map": scores.heat_map,
-    "Profiles": ranking.profiles,
-    "Head to head": ranking.head_to_head,
+    "Performance profiles": ranking.profiles,
+    "Probability of improvement": ranking.head_to_head,
     "Learning speed": learning.speed,
     "Cost": cost.cost,
 }
 """For the whole, and again for a suite that compares more than the whole can."""
 CLOSING: Outline = {
-    "Published figures": published.published,
+    "Published results": published.published,
     "Failed and diverged seeds": methods.failed_seeds,
     "Every score": scores.every_score,
     "Time by phase": cost.phases,
-    "Single trials": learning.trials,
+    "Single runs": learning.single_runs,
     "Methods": methods.methods,
-    "Passed over": methods.passed_over,
+    "Results not used": methods.passed_over,
 }
 
 
@@ -69,7 +69,8 @@ def outline(whole: View, records: Sequence[Timings]) -> Iterator[Block]:
 
 
 def _require_drawable(whole: View) -> None:
-    for task, entry in ((task, entry) for task in whole.tasks for entry in task.entries.values()):
+    entries = [(task, entry) for task in whole.tasks for entry in task.entries.values()]
+    for task, entry in entries:
         levels = [task.scale.random or 0, task.scale.reference or 0]
         scores = np.concatenate([levels, *(curve.scores for curve in entry.curves)])
         with np.errstate(all="ignore"):
@@ -86,16 +87,16 @@ def _require_drawable(whole: View) -> None:
 def _scores(whole: View) -> Iterator[Block]:
     suites = _suites(whole.study)
     # Where suites have different algorithms, a ranking of the whole would only repeat one of them.
-    is_one_field = not suites or whole.comparison.has_everyone
+    is_one_ranking = not suites or whole.ranking.has_all_algos
     yield Heading("Summary")
-    yield from answer.verdict(whole) if is_one_field else answer.leaders(suites)
+    yield from answer.verdict(whole) if is_one_ranking else answer.leaders(suites)
     yield from answer.caveats(whole)
-    if is_one_field:
+    if is_one_ranking:
         yield from _sections(whole, RANKING | ({} if suites else BY_TASK) | ACROSS_TASKS)
     for title, view in suites.items():
         yield Heading(title)
         yield from answer.verdict(view)
-        more = {} if is_one_field and whole.comparison.covers(view.comparison) else ACROSS_TASKS
+        more = {} if is_one_ranking and whole.ranking.covers(view.ranking) else ACROSS_TASKS
         yield from _sections(view, RANKING | BY_TASK | more, level=3)
     yield from _sections(whole, CLOSING)
 
@@ -123,5 +124,5 @@ def _suites(study: Study) -> dict[str, View]:
     }
 
 
-def _cells(tasks: list[Task]) -> int:
+def _cells(tasks: list[ReportTask]) -> int:
     return sum(len(task.entries) for task in tasks)

@@ -1,11 +1,11 @@
-"""The part of some tasks on which a ranking is fair, and the estimates over it."""
+"""The tasks and algorithms that can be ranked together, and the estimates over them."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bench.reporting.options import Normalize
-from bench.reporting.study import Entry, Task
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.stats.aggregates import METRICS
 from bench.stats.bootstrap import RESAMPLES, Estimate, Floats, Sample, estimate
 from bench.stats.contrasts import probability_of_improvement
@@ -13,18 +13,18 @@ from bench.stats.scores import ScoreNormalizer
 from bench.store.result import RETURN
 
 
-class Comparison:
+class Ranking:
     """Algorithms on the tasks that all of them ran, under one measure."""
 
-    def __init__(self, tasks: Sequence[Task], normalize: Normalize) -> None:
+    def __init__(self, tasks: Sequence[ReportTask], normalize: Normalize) -> None:
         self.eligible = _of_one_kind([task for task in tasks if task.ranked])
-        self._algos = _widest_field(self.eligible)
+        self._algos = _largest_group(self.eligible)
         self.common = [task for task in self.eligible if self._algos <= task.ranked.keys()]
         self.normalize = normalize
         """The scale in use. It differs from the one asked for if no task has a reference."""
         if self.common and not any(task.normalizer(normalize) for task in self.common):
             self.normalize = "none" if len(self.common) == 1 else "minmax"
-        self.normalizers: dict[Task, ScoreNormalizer] = {
+        self.normalizers: dict[ReportTask, ScoreNormalizer] = {
             task: normalizer
             for task in self.common
             if (normalizer := task.normalizer(self.normalize))
@@ -32,7 +32,7 @@ class Comparison:
         """The tasks that the aggregates cover."""
 
     def sample(
-        self, algo: str, values: Callable[[Entry], Floats], resamples: int = RESAMPLES
+        self, algo: str, values: Callable[[ReportEntry], Floats], resamples: int = RESAMPLES
     ) -> Sample:
         """Some raw scores of each run, normalised, on the tasks that the aggregates cover."""
         scores = {
@@ -53,10 +53,10 @@ class Comparison:
             for algo, sample in self.finals.items()
         }
 
-        def standing(algo: str) -> tuple[float, float, str]:
+        def sort_key(algo: str) -> tuple[float, float, str]:
             return -level(found[algo]["iqm"]), -level(found[algo]["mean"]), algo
 
-        return {algo: found[algo] for algo in sorted(found, key=standing)}
+        return {algo: found[algo] for algo in sorted(found, key=sort_key)}
 
     @property
     def algos(self) -> list[str]:
@@ -66,12 +66,12 @@ class Comparison:
         levels = {name: level(metrics["iqm"]) for name, metrics in self.estimates.items()}
         return 1 + sum(other > levels[algo] for other in levels.values())
 
-    def covers(self, other: "Comparison") -> bool:
+    def covers(self, other: "Ranking") -> bool:
         ours, theirs = ({task.env for task in side.common} for side in (self, other))
         return other._algos <= self._algos and theirs <= ours
 
     @property
-    def has_everyone(self) -> bool:
+    def has_all_algos(self) -> bool:
         return all(task.ranked.keys() <= self._algos for task in self.eligible)
 
     def seeds(self, algo: str) -> list[int]:
@@ -79,7 +79,7 @@ class Comparison:
 
     @cached_property
     def improvements(self) -> dict[tuple[str, str], Estimate]:
-        """The chance that one beats another. It needs no scale, so it covers all common tasks."""
+        """Probabilities of improvement. They need no scale, so they cover all common tasks."""
         raw = {
             algo: Sample({t.env: t.ranked[algo].finals for t in self.common}, self._name(algo))
             for algo in self.algos
@@ -103,7 +103,7 @@ def level(found: Estimate) -> float:
     return float(f"{round(found.value, 12):.10g}")
 
 
-def _of_one_kind(tasks: list[Task]) -> list[Task]:
+def _of_one_kind(tasks: list[ReportTask]) -> list[ReportTask]:
     """Cohort's own tasks if there are any, and of those the ones that share the usual measure."""
     tasks = [task for task in tasks if task.verified] or tasks
     counts = Counter(task.measure for task in tasks)
@@ -111,15 +111,15 @@ def _of_one_kind(tasks: list[Task]) -> list[Task]:
     return [task for task in tasks if task.measure == measure]
 
 
-def _widest_field(tasks: list[Task]) -> frozenset[str]:
+def _largest_group(tasks: list[ReportTask]) -> frozenset[str]:
     """All algorithms if they share a task. Else the group that fills the largest whole table."""
-    fields = {frozenset(task.ranked) for task in tasks}
-    everyone = frozenset[str]().union(*fields)
-    if everyone in fields or not fields:
-        return everyone
+    groups = {frozenset(task.ranked) for task in tasks}
+    all_algos = frozenset[str]().union(*groups)
+    if all_algos in groups or not groups:
+        return all_algos
 
-    def merit(field: frozenset[str]) -> tuple[bool, int, int]:
-        shared = sum(field <= task.ranked.keys() for task in tasks)
-        return len(field) > 1, len(field) * shared, len(field)
+    def size(group: frozenset[str]) -> tuple[bool, int, int]:
+        shared = sum(group <= task.ranked.keys() for task in tasks)
+        return len(group) > 1, len(group) * shared, len(group)
 
-    return max(sorted(fields, key=sorted), key=merit)
+    return max(sorted(groups, key=sorted), key=size)

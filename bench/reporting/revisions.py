@@ -11,7 +11,7 @@ from bench.text import listed
 
 def mixed_revisions(view: View) -> Iterator[str]:
     """Warnings for the top of a ranking."""
-    tasks, label = view.comparison.common, view.options.label
+    tasks, label = view.ranking.common, view.options.label
     for algo in view.compared:
         results = [task.ranked[algo].result for task in tasks]
         stale: dict[str, str] = {}
@@ -45,7 +45,7 @@ def _revised(old: Result, new: Result, superseded: Sequence[Result]) -> str | No
     if old.algo_record and new.algo_record:
         for name in changed_inputs(old.algo_record.inputs, new.algo_record.inputs):
             return describe_input(name)
-    # Hyperparameters may be tuned by task. But here `new` has left a value that `old` still has.
+    # Hyperparameters may be tuned by task. But here `new` has changed a value that `old` still has.
     for replaced in superseded:
         if (replaced.algo, replaced.task_key) == (new.algo, new.task_key):
             for key, value in new.settings.items():

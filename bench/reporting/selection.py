@@ -1,4 +1,4 @@
-"""Which runs of a working folder a report shows, and which it passes over."""
+"""Which runs of a working folder a report shows, and which it leaves out."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -104,11 +104,11 @@ def _under_one_protocol(runs: list[Run], options: Options) -> list[Run]:
             protocol,
         )
 
-    foreign = [run for run in runs if run.result.imported is not None]
+    imported = [run for run in runs if run.result.imported is not None]
     ours = [run for run in runs if run.result.imported is None and is_wanted(run)]
     if not ours:
-        return list(filter(is_wanted, foreign))
-    return max(grouped(ours, lambda r: r.result.protocol.id).items(), key=preference)[1] + foreign
+        return list(filter(is_wanted, imported))
+    return max(grouped(ours, lambda r: r.result.protocol.id).items(), key=preference)[1] + imported
 
 
 def _passed_over(results: list[Result], current: list[Run], chosen: list[Run]) -> list[PassedOver]:

@@ -28,12 +28,14 @@ from bench.store.selection import Run, grouped
 
 class Row(NamedTuple):
     label: str
-    is_spare: bool
+    has_other_budget: bool
     """Whether it holds imported seeds with another budget than most of that algorithm's."""
 
 
 @dataclass(frozen=True, eq=False)
-class Entry(Scores):
+class ReportEntry(Scores):
+    """One row of the report on one task."""
+
     algo: str
     """The row's label."""
 
@@ -53,17 +55,17 @@ class Entry(Scores):
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class ReportTask:
     env: str
     label: str
     suites: list[str]
     scale: Scale
-    entries: dict[str, Entry]
+    entries: dict[str, ReportEntry]
     """All that is shown, by label."""
-    ranked: dict[str, Entry]
+    ranked: dict[str, ReportEntry]
     """The entries that have scores and may be compared with each other."""
     result: Result
-    """One of the results that set the task's terms."""
+    """One of the results that set the task's budget and evaluation settings."""
 
     @property
     def measure(self) -> str:
@@ -79,7 +81,7 @@ class Task:
             return ScoreNormalizer(0, 1)
         return self._range if normalize == "minmax" else reference_normalizer(self.scale)
 
-    def narrowed(self, algos: set[str]) -> "Task":
+    def narrowed(self, algos: set[str]) -> "ReportTask":
         """With only the entries that are stored under these names."""
         entries = {label: e for label, e in self.entries.items() if e.result.algo in algos}
         ranked = {label: e for label, e in self.ranked.items() if label in entries}
@@ -93,7 +95,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Study:
-    tasks: list[Task]
+    tasks: list[ReportTask]
     algos: list[str]
     """Every row's label, in the order in which colours are given out: the most often seen first."""
     passed_over: list[PassedOver]
@@ -102,7 +104,7 @@ class Study:
     """The results that it was made from and does not show."""
     outdated: Sequence[Outdated] = ()
 
-    def tasks_of(self, suite: str) -> list[Task]:
+    def tasks_of(self, suite: str) -> list[ReportTask]:
         """Without the rows that only other suites brought to them."""
         tasks = [task for task in self.tasks if suite in task.suites]
         runs = (run for task in tasks for entry in task.entries.values() for run in entry.runs)
@@ -127,13 +129,13 @@ def make_study(results: Sequence[Result], options: Options) -> Study:
     tasks.sort(key=lambda task: (options.position(task.label, task.env), task.env))
     entries = grouped((e for task in tasks for e in task.entries.values()), lambda e: e.algo)
 
-    def prominence(algo: str) -> tuple[bool, int, str, str]:
+    def colour_order(algo: str) -> tuple[bool, int, str, str]:
         result = entries[algo][0].result
         return result.imported is not None, -len(entries[algo]), result.algo, algo
 
     shown_ids = {id(run.result) for run in runs}
     superseded = [result for result in results if id(result) not in shown_ids]
-    return Study(tasks, sorted(entries, key=prominence), passed_over, options, superseded)
+    return Study(tasks, sorted(entries, key=colour_order), passed_over, options, superseded)
 
 
 def _skills_apart(results: Sequence[Result]) -> list[Result]:
@@ -181,21 +183,21 @@ def _require_distinct(labelled: Iterable[tuple[str, str]], kind: str) -> None:
             raise UsageError(f"--label gives two {kind} the name {label!r}")
 
 
-def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Options) -> Task:
-    def standing(run: Run) -> tuple[bool, bool, bool, str, bool]:
+def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Options) -> ReportTask:
+    def rank_group(run: Run) -> tuple[bool, bool, bool, str, bool]:
         """Equal for runs that may be compared, and least for those that are ranked."""
         measure, imported = run.result.protocol.measure, run.result.imported is not None
-        is_spare = rows[id(run.result)].is_spare
-        return imported, measure == TRAINING_RETURN, measure != RETURN, measure, is_spare
+        other_budget = rows[id(run.result)].has_other_budget
+        return imported, measure == TRAINING_RETURN, measure != RETURN, measure, other_budget
 
-    def entries(peers: list[Run]) -> dict[str, Entry]:
+    def entries(peers: list[Run]) -> dict[str, ReportEntry]:
         by_seed, stand_in = sorted(peers, key=lambda run: run.seed), diverged_score(peers)
         by_row = grouped(by_seed, lambda run: rows[id(run.result)].label)
-        return {label: Entry(by_row[label], stand_in, label) for label in sorted(by_row)}
+        return {label: ReportEntry(by_row[label], stand_in, label) for label in sorted(by_row)}
 
-    leading, *others = (peers for _, peers in sorted(grouped(runs, standing).items()))
+    leading, *others = (peers for _, peers in sorted(grouped(runs, rank_group).items()))
     first, comparable = leading[0].result, entries(leading)
-    return Task(
+    return ReportTask(
         env=first.env,
         label=options.label(first.env),
         suites=suites,

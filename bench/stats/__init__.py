@@ -1,3 +1,3 @@
-"""Aggregates and their intervals."""
+"""Scores, their aggregates, confidence intervals and tests."""
 
 __all__ = ["aggregates", "bootstrap", "contrasts"]

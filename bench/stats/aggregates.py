@@ -29,7 +29,7 @@ def median(sample: Sample) -> Floats:
 
 
 def optimality_gap(sample: Sample) -> Floats:
-    """How far a run falls short of 1, on average. A score above 1 earns nothing."""
+    """How far a run falls short of 1, on average. A score above 1 counts as 1."""
     scores, weights = sample.pooled()
     return weights @ np.maximum(1 - scores, 0)
 
@@ -53,7 +53,7 @@ def middle_mean(scores: Floats, weights: Floats, runs: int) -> Floats:
     order, cut = np.argsort(scores, kind="stable"), (runs // 4) / runs
     below = np.cumsum(weights.T[order], axis=0).clip(cut, 1 - cut)
     kept = np.diff(below, axis=0, prepend=cut)
-    # The rounding of the running sum must not let a sliver of a huge outlier in.
+    # The rounding of the running sum must not give a huge outlier a tiny weight.
     kept[kept < 1e-12] = 0
     return np.asarray(scores[order] @ kept / kept.sum(axis=0))
 

@@ -22,7 +22,7 @@ ENOUGH_SEEDS = 5
 
 
 class Estimate(NamedTuple):
-    """A value and its interval. Without an interval, `low` and `high` are NaN."""
+    """A value and its confidence interval. Without one, `low` and `high` are NaN."""
 
     value: float
     low: float

@@ -16,7 +16,7 @@ class Difference(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
-        """With few seeds the interval alone cries wolf, so the test must agree."""
+        """With few seeds the interval alone gives false positives, so the test must agree."""
         excludes_zero = self.estimate.low > 0 or self.estimate.high < 0
         return excludes_zero and self.p_value <= 1 - CONFIDENCE
 
@@ -26,24 +26,24 @@ def difference(x: Sample, y: Sample) -> Difference:
 
 
 def probability_of_improvement(x: Sample, y: Sample) -> Floats:
-    """Replicates of the chance that a run of x beats one of y on a random task. Ties count ½."""
-    chances = []
+    """Replicates of the probability that a run of x beats one of y on a task. Ties count ½."""
+    by_task = []
     for task, ours in x.scores.items():
         wins = (np.sign(ours[:, None] - y.scores[task]) + 1) / 2
-        chances.append(np.einsum("ij,ij->i", x.weights[task] @ wins, y.weights[task]))
-    return np.asarray(np.mean(chances, axis=0))
+        by_task.append(np.einsum("ij,ij->i", x.weights[task] @ wins, y.weights[task]))
+    return np.asarray(np.mean(by_task, axis=0))
 
 
 def permutation_p_value(x: Sample, y: Sample) -> float:
-    """How often the IQMs differ as much, either way, when each task's runs are dealt out anew."""
+    """How often the IQMs differ as much, either way, when each task's runs are permuted."""
     scores, of_x, of_y = [], [], []
     for task, ours in x.scores.items():
         theirs = y.scores[task]
-        dealt = np.tile(np.arange(len(ours) + len(theirs)) < len(ours), (1 + x.resamples, 1))
-        dealt[1:] = generator(x.name, y.name, task).permuted(dealt[1:], axis=1)
+        is_x = np.tile(np.arange(len(ours) + len(theirs)) < len(ours), (1 + x.resamples, 1))
+        is_x[1:] = generator(x.name, y.name, task).permuted(is_x[1:], axis=1)
         scores += [ours, theirs]
-        of_x.append(dealt / len(ours))
-        of_y.append(~dealt / len(theirs))
+        of_x.append(is_x / len(ours))
+        of_y.append(~is_x / len(theirs))
     pool = np.concatenate(scores)
     first, second = (
         middle_mean(pool, np.hstack(weights) / len(weights), sum(map(len, sample.scores.values())))

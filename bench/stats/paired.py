@@ -10,7 +10,7 @@ from bench.stats.bootstrap import Estimate, Floats
 
 LEVEL = 0.05
 FEWEST_SEEDS = 3
-"""With fewer, equal changes happen too easily by chance, and would pass for certain."""
+"""With fewer, equal changes happen too easily by chance, and would give an interval of no width."""
 
 
 def paired_change(changes: Floats) -> tuple[Estimate, float]:
@@ -19,16 +19,18 @@ def paired_change(changes: Floats) -> tuple[Estimate, float]:
     if count < FEWEST_SEEDS:
         return Estimate(mean, math.nan, math.nan), 1.0
     error = float(changes.std(ddof=1)) / math.sqrt(count)
-    reach = error * float(special.stdtrit(count - 1, 1 - LEVEL / 2))
+    half_width = error * float(special.stdtrit(count - 1, 1 - LEVEL / 2))
     t = abs(mean) / error if error else math.inf if mean else 0.0
-    return Estimate(mean, mean - reach, mean + reach), 2 * float(special.stdtr(count - 1, -t))
+    return Estimate(mean, mean - half_width, mean + half_width), 2 * float(
+        special.stdtr(count - 1, -t)
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:
-    """Which tests stand out, such that any false one has a chance of at most `LEVEL`."""
-    stands_out = [False] * len(p_values)
+    """Which tests are significant by Holm's method, at a family-wise error rate of `LEVEL`."""
+    significant = [False] * len(p_values)
     for rank, index in enumerate(np.argsort(p_values)):
         if p_values[index] > LEVEL / (len(p_values) - rank):
             break
-        stands_out[index] = True
-    return stands_out
+        significant[index] = True
+    return significant

@@ -1,4 +1,4 @@
-"""Published figures, and whether ours match them."""
+"""Published results, and whether ours match them."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ SUITE = "published"
 METRIC = "train_return_last_100"
 
 
-class Figure(NamedTuple):
+class Published(NamedTuple):
     """A mean and a standard deviation across seeds."""
 
     mean: float
@@ -23,27 +23,27 @@ class Figure(NamedTuple):
 
 
 CLEANRL = {
-    ("cleanrl-cartpole", "ppo"): Figure(490.04, 6.12),
-    ("cleanrl-cartpole", "dqn"): Figure(488.69, 16.11),
-    ("cleanrl-cartpole", "c51"): Figure(481.20, 20.53),
-    ("cleanrl-cartpole", "pqn"): Figure(495.13, 6.89),
-    ("cleanrl-acrobot", "ppo"): Figure(-86.36, 1.32),
-    ("cleanrl-acrobot", "dqn"): Figure(-91.54, 7.20),
-    ("cleanrl-acrobot", "c51"): Figure(-87.70, 5.52),
-    ("cleanrl-acrobot", "pqn"): Figure(-95.63, 5.73),
-    ("cleanrl-mountaincar", "ppo"): Figure(-200.00, 0.00),
-    ("cleanrl-mountaincar", "dqn"): Figure(-194.95, 8.48),
-    ("cleanrl-mountaincar", "c51"): Figure(-166.38, 27.94),
-    ("cleanrl-mountaincar", "pqn"): Figure(-200.00, 0.00),
-    ("cleanrl-halfcheetah", "ppo"): Figure(1442.64, 46.03, 1_000_000),
-    ("cleanrl-hopper", "ppo"): Figure(2382.86, 271.74, 1_000_000),
-    ("cleanrl-invertedpendulum", "ppo"): Figure(963.09, 22.20, 1_000_000),
+    ("cleanrl-cartpole", "ppo"): Published(490.04, 6.12),
+    ("cleanrl-cartpole", "dqn"): Published(488.69, 16.11),
+    ("cleanrl-cartpole", "c51"): Published(481.20, 20.53),
+    ("cleanrl-cartpole", "pqn"): Published(495.13, 6.89),
+    ("cleanrl-acrobot", "ppo"): Published(-86.36, 1.32),
+    ("cleanrl-acrobot", "dqn"): Published(-91.54, 7.20),
+    ("cleanrl-acrobot", "c51"): Published(-87.70, 5.52),
+    ("cleanrl-acrobot", "pqn"): Published(-95.63, 5.73),
+    ("cleanrl-mountaincar", "ppo"): Published(-200.00, 0.00),
+    ("cleanrl-mountaincar", "dqn"): Published(-194.95, 8.48),
+    ("cleanrl-mountaincar", "c51"): Published(-166.38, 27.94),
+    ("cleanrl-mountaincar", "pqn"): Published(-200.00, 0.00),
+    ("cleanrl-halfcheetah", "ppo"): Published(1442.64, 46.03, 1_000_000),
+    ("cleanrl-hopper", "ppo"): Published(2382.86, 271.74, 1_000_000),
+    ("cleanrl-invertedpendulum", "ppo"): Published(963.09, 22.20, 1_000_000),
 }
 """The last 100 training episodes, from `docs/benchmark/` of vwxyzjn/cleanrl at fe8d8a0."""
 
 
-def difference(ours: Sequence[float], theirs: Figure) -> Estimate:
-    """Our mean less theirs, with Welch's 95% interval, which allows for both spreads."""
+def difference(ours: Sequence[float], theirs: Published) -> Estimate:
+    """Our mean less theirs, with Welch's 95% confidence interval, which allows for both spreads."""
     gap = float(np.mean(ours)) - theirs.mean
     if len(ours) < 2:
         return Estimate(gap, math.nan, math.nan)
@@ -51,8 +51,8 @@ def difference(ours: Sequence[float], theirs: Figure) -> Estimate:
     if a + b == 0:
         return Estimate(gap, gap, gap)
     freedom = (a + b) ** 2 / (a**2 / (len(ours) - 1) + b**2 / (theirs.seeds - 1))
-    reach = float(stats.t.ppf(0.975, freedom)) * math.sqrt(a + b)
-    return Estimate(gap, gap - reach, gap + reach)
+    half_width = float(stats.t.ppf(0.975, freedom)) * math.sqrt(a + b)
+    return Estimate(gap, gap - half_width, gap + half_width)
 
 
 def verdict(gap: Estimate) -> str:

@@ -1,3 +1,3 @@
-"""Times the core, replay sampling and PyTorch's own losses, beside the stock way of each."""
+"""Times the core, replay sampling and PyTorch's own losses, beside standard implementations."""
 
 __all__: list[str] = []

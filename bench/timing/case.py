@@ -1,4 +1,4 @@
-"""A timed case: one call of one function, and the stock way of doing the same."""
+"""A timed case: one call of one function, and its standard (`stock`) implementation."""
 
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
@@ -55,8 +55,8 @@ class Case:
         return lambda: torch.autograd.grad(differentiable(call()), self.leaves, weights)
 
 
-def differentiable(nest: Any) -> list[Tensor]:
-    return [tensor for tensor in tensors_in(nest) if tensor.requires_grad]
+def differentiable(tree: Any) -> list[Tensor]:
+    return [tensor for tensor in tensors_in(tree) if tensor.requires_grad]
 
 
 def _uneven(like: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ IMPOSSIBLE = -1e18
 
 
 def fault(case: Case, reference: Case) -> str | None:
-    """What is wrong with `case`, or None. `reference` is its twin in float64 on the CPU."""
+    """What is wrong with `case`, or None. `reference` is the same case in float64 on the CPU."""
     output = case()
     values = _flat(output)
     gradients = _flat(case.with_backward(case)()) if case.leaves else []
@@ -41,8 +41,8 @@ def fault(case: Case, reference: Case) -> str | None:
     return None
 
 
-def _flat(nest: Any) -> list[Tensor]:
-    return [tensor.detach().cpu().double() for tensor in tensors_in(nest)]
+def _flat(tree: Any) -> list[Tensor]:
+    return [tensor.detach().cpu().double() for tensor in tensors_in(tree)]
 
 
 def _pairs(ours: list[Tensor], theirs: Any) -> list[tuple[Tensor, Tensor]]:

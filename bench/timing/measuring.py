@@ -1,4 +1,4 @@
-"""The stopwatch: warm-up, synchronisation, and the median and spread of repeats."""
+"""Times a call: warm-up, synchronisation, and the median and spread of repeats."""
 
 import math
 import statistics
@@ -47,7 +47,7 @@ def measure(calls: Sequence[Call], device: str) -> list[Duration]:
 
 
 def synchronize(device: str) -> None:
-    """Wait for the card to finish what has been queued."""
+    """Wait for the GPU to finish what has been queued."""
     if device == "cuda":
         torch.cuda.synchronize()
 

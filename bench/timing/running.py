@@ -48,12 +48,15 @@ def time(
     out: str | Path = DEFAULT_RESULTS,
     quiet: bool = False,
 ) -> Summary:
-    """Time the core. By default: every case, at every size, on every device at hand.
+    """Time the core. By default: every case, at every size, on every available device.
 
     Each of `cases` is a group, a function or `group.function`, and may hold `*`.
     """
-    at_hand = DEVICES if torch.cuda.is_available() else ("cpu",)
-    devices, sizes = _among("device", devices, DEVICES) or at_hand, _among("size", sizes, [*SIZES])
+    available = DEVICES if torch.cuda.is_available() else ("cpu",)
+    devices, sizes = (
+        _among("device", devices, DEVICES) or available,
+        _among("size", sizes, [*SIZES]),
+    )
     for device in devices:
         require_device(device)
     names = select(cases)
@@ -63,7 +66,7 @@ def time(
     timings, faults, width = [], [], max(map(len, names))
     with _isolated(), _warning_if_busy():
         for device, size in product(devices, sizes or SIZES):
-            say(table.run_key(size, device, width))
+            say(table.header(size, device, width))
             for case, problem in checked_cases(names, size, device):
                 if problem is None:
                     timings.append(time_case(case, size, device))
@@ -90,14 +93,14 @@ def checked_cases(
     names: Sequence[str], size: str, device: str
 ) -> Iterator[tuple[Case, str | None]]:
     """Each named case, ready to time, and what is wrong with it if anything is."""
-    # The checks need noise that is equal on all devices. Timing draws it where the stock way does.
+    # The checks need noise that is equal on all devices. Timing draws it on the device.
     timed = make_cases(Inputs(SIZES[size], device, rng=torch.Generator(device).manual_seed(0)))
     checked = make_cases(Inputs(SIZES[size], device))
     references = make_cases(Inputs(SIZES[size], "cpu", torch.float64))
-    for case, twin, reference in zip(timed, checked, references, strict=True):
+    for case, copy, reference in zip(timed, checked, references, strict=True):
         if str(case) in names:
             try:
-                problem = fault(twin, reference)
+                problem = fault(copy, reference)
             except (RuntimeError, ValueError) as error:
                 problem = one_line(error)
             yield case, problem
@@ -113,7 +116,7 @@ def _among(kind: str, given: Sequence[str], choices: Sequence[str]) -> list[str]
 
 @contextmanager
 def _isolated() -> Iterator[None]:
-    """One thread, as in training. Stock samplers use the global generator: it is put back."""
+    """One thread, as in training. PyTorch's samplers use the global RNG: it is restored."""
     with one_thread(), torch.random.fork_rng(range(torch.cuda.device_count())), torch.enable_grad():
         torch.manual_seed(1)
         yield

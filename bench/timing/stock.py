@@ -1,6 +1,6 @@
-"""The stock ways that take more than a line: what one would write in plain PyTorch.
+"""The standard implementations that take more than a line: what one would write in plain PyTorch.
 
-Distributions do not validate their arguments, which would slow them and flatter us.
+Distributions do not validate their arguments, which would slow them and bias the comparison.
 """
 
 from functools import partial

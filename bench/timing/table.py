@@ -7,15 +7,17 @@ from bench.timing.inputs import SIZES
 
 LEGEND = (
     "The median time of a call on one thread, ± half the interquartile range.\n"
-    "gain: the stock way's time over ours, so above 1× ours is faster."
+    "gain: the standard implementation's time over ours, so above 1× ours is faster."
 )
 
 
-def run_key(size: str, device: str, width: int) -> str:
+def header(size: str, device: str, width: int) -> str:
     """What precedes the rows of one size on one device. `width` is that of the longest name."""
     rows, _, steps, choices, reals = SIZES[size]
     about = f"{rows[0]} seeds × {rows[1]} rows, {choices} choices, {reals} reals, {steps} steps"
-    columns = _line(width, ["case", "forward", "gain", "with backward", "gain", "stock way"])
+    columns = _line(
+        width, ["case", "forward", "gain", "with backward", "gain", "standard implementation"]
+    )
     return f"\n{device}, {size}: {about}\n{columns}"
 
 
@@ -39,9 +41,8 @@ def _duration(duration: Duration | None) -> str:
     if duration is None:
         return ""
     value, unit = (1e6, "µs") if duration.median < 1e-3 else (1e3, "ms")
-    return (
-        f"{value * duration.median:.1f} {unit} {f'±{duration.spread / duration.median / 2:.0%}':>4}"
-    )
+    spread = f"±{duration.spread / duration.median / 2:.0%}"
+    return f"{value * duration.median:.1f} {unit} {spread:>4}"
 
 
 def _gain(ours: Duration | None, stock: Duration | None) -> str:

@@ -1,4 +1,4 @@
-"""Where to search: as a `Config` declares, or else as is usual for a setting of that name."""
+"""Search spaces: those that a `Config` declares, or the usual one for a hyperparameter's name."""
 
 import math
 import typing
@@ -40,7 +40,7 @@ def spaces_of(
     spaces = {key: space for key, space in spaces.items() if key not in fixed}
     if not spaces:
         raise UsageError(
-            f"{algorithm.name} has no setting to search. Declare a space in its Config, like\n"
+            f"{algorithm.name} has no hyperparameter to search. Declare one in its Config, like\n"
             "    scale: Annotated[float, Between(0.1, 10, log=True)] = 1.0"
         )
     for key in set(only) - spaces.keys():
@@ -73,7 +73,7 @@ def _checked(algorithm: Algorithm, key: str, space: Space) -> Space:
     try:
         values = [algorithm.checked({key: value})[key] for value in given]
     except UsageError as error:
-        raise UsageError(f"{where} leaves its type: {error}") from None
+        raise UsageError(f"{where} has values outside its type: {error}") from None
     if isinstance(space, OneOf):
         if not values:
             raise UsageError(f"{where} has no values")

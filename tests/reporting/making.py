@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from bench.reporting.options import Options
 from bench.reporting.outline import outline
-from bench.reporting.render.blocks import Figure, Table, Text
+from bench.reporting.render.blocks import Figure, ReportTable, Text
 from bench.reporting.study import make_study
 from bench.reporting.view import View
 from bench.store.folder import write_result
@@ -62,7 +62,7 @@ class Said:
         self.text = " ".join(block.text for block in self.texts)
         self.warnings = " ".join(block.text for block in self.texts if block.kind == "warning")
         self.figures = {block.name: block for block in self.blocks if isinstance(block, Figure)}
-        self.tables = {block.name: block for block in self.blocks if isinstance(block, Table)}
+        self.tables = {block.name: block for block in self.blocks if isinstance(block, ReportTable)}
 
     def rows(self, name):
         table = self.tables[name]

@@ -14,7 +14,7 @@ import bench
 from bench.cli.app import main
 from bench.reporting import build
 from bench.reporting.options import Options
-from bench.reporting.render.style import pens_for
+from bench.reporting.render.style import line_styles
 from bench.reporting.study import make_study
 from bench.reporting.view import View
 from bench.store.timings import Duration, Timing, Timings, write_timings
@@ -223,15 +223,15 @@ def test_when_pens_run_out_the_common_rows_keep_theirs_and_no_suite_repeats_one(
     results = [result(algo, env, f) for env, rows in finals.items() for algo, f in rows.items()]
     results += [result(f"{env}{index}", env, LOW) for env in finals for index in range(25)]
     study = make_study(results, Options())
-    first, second = (View(study, [task]).pens for task in study.tasks)
+    first, second = (View(study, [task]).styles for task in study.tasks)
     assert (first["ppo"], first["dqn"]) == (second["ppo"], second["dqn"])
     assert len(set(first.values())) == len(set(second.values())) == 27
 
 
 def test_thirty_algorithms_all_look_different():
-    pens = pens_for([str(index) for index in range(30)], grey="0").values()
-    assert len({(pen.colour, pen.dashes) for pen in pens}) == 30
-    assert len({(pen.colour, pen.marker) for pen in pens}) == 30
+    styles = line_styles([str(index) for index in range(30)], grey="0").values()
+    assert len({(pen.colour, pen.dashes) for pen in styles}) == 30
+    assert len({(pen.colour, pen.marker) for pen in styles}) == 30
 
 
 @pytest.mark.parametrize("count", [8, 37])
@@ -240,6 +240,6 @@ def test_a_suite_keeps_the_pens_of_the_report(count):
     results = [result(name, "all", [1]) for name in names]
     results += [result(name, "ends", [1]) for name in (names[0], names[-1])]
     study = make_study(results, Options())
-    ends = View(study, [task for task in study.tasks if len(task.entries) == 2]).pens
+    ends = View(study, [task for task in study.tasks if len(task.entries) == 2]).styles
     assert len(set(ends.values())) == 2
-    assert ends.items() <= View(study, study.tasks).pens.items()
+    assert ends.items() <= View(study, study.tasks).styles.items()

@@ -27,8 +27,8 @@ def test_the_last_evaluation_counts_and_not_the_best():
 
 def test_few_seeds_get_a_warning_and_one_seed_no_interval():
     said = Said(result("ppo", "a", HIGH), result("dqn", "a", LOW[:3]), result("a2c", "a", [5]))
-    assert "the intervals of dqn are" in said.warnings
-    assert "all there is of a2c on" in said.warnings
+    assert "the confidence intervals of dqn are" in said.warnings
+    assert "has just one of a2c." in said.warnings
     assert {row["algo"] for row in said.rows("aggregate") if math.isnan(row["low"])} == {"a2c"}
 
 
@@ -196,7 +196,7 @@ def test_a_chosen_suite_does_not_bring_the_others_that_share_its_tasks():
     assert "aggregate" in said.tables and "aggregate-wide" not in said.tables
 
 
-def test_suites_with_no_field_in_common_open_with_their_leaders():
+def test_suites_with_different_algorithms_open_with_their_leaders():
     said = Said(*SHARING_A_TASK, result("sac", "e", HIGH, suites=["other"]))
     rows = {row["suite"]: (row["algos"], row["tasks"], row["lead"]) for row in said.rows("leaders")}
     assert rows["long"][:2] == (2, 4) and rows["long"][2].startswith("dqn leads ppo")

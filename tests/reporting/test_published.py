@@ -3,14 +3,14 @@ from scipy import stats
 
 import bench
 from bench.planning.plan import Request, make_plan
-from bench.stats.published import CLEANRL, METRIC, Figure, difference, verdict
+from bench.stats.published import CLEANRL, METRIC, Published, difference, verdict
 from bench.suites.reading import PUBLISHED
 from tests.reporting.making import result, stored
 
 
 def test_the_interval_is_welchs():
     ours, theirs = [3.0, 5.0, 4.0, 9.0, 6.0], [1.0, 2.0, 6.0]
-    gap = difference(ours, Figure(3.0, stats.tstd(theirs)))
+    gap = difference(ours, Published(3.0, stats.tstd(theirs)))
     expected = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
     assert (gap.low, gap.high) == pytest.approx(tuple(expected))
 
@@ -26,7 +26,7 @@ def test_the_interval_is_welchs():
     ],
 )
 def test_verdicts(ours, expected):
-    assert verdict(difference(ours, Figure(-200, 0))) == expected
+    assert verdict(difference(ours, Published(-200, 0))) == expected
 
 
 def test_the_report_shows_a_miss_as_a_miss_and_only_at_the_published_budget(tmp_path):

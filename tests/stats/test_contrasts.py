@@ -36,7 +36,7 @@ def test_the_p_value_matches_an_exact_permutation_test():
     assert permutation_p_value(*pair([x], [y])) == pytest.approx(exact, abs=0.015)
 
 
-def test_runs_are_dealt_out_within_their_task():
+def test_runs_are_permuted_within_their_task():
     x = [offset + np.linspace(0.6, 1, 5) for offset in (0, 100, 200)]
     assert difference(*pair(x, [runs - 0.6 for runs in x])).is_clear
 

@@ -21,13 +21,13 @@ def test_spending_is_pococks_and_is_shared_among_baselines():
     assert Design((5, 10, 15, 20), baselines=5).spent_alpha(3) == pytest.approx(0.0045)
 
 
-def test_what_forfeited_looks_spent_is_not_spent_again():
+def test_what_forfeited_analyses_spent_is_not_spent_again():
     design = Design((5, 10, 15, 20), forfeited=2)
     assert design.spent_alpha(1) == 0
     assert design.spent_alpha(3) == pytest.approx(0.0225 - FOUR_ROUNDS.spent_alpha(1))
 
 
-def test_one_look_gives_the_interval_of_every_split_written_out():
+def test_one_analysis_gives_the_interval_of_every_split_written_out():
     x, y = np.random.default_rng(0).normal(size=(2, 5))
     # A split ties with the real one when the shift is the gap between the runs that it swaps.
     ties = sorted(
@@ -55,13 +55,13 @@ def test_ties_are_equivalent_and_hide_no_lead_on_other_tasks():
     assert verdict_of(interval([tied, [1] * 5], [tied, [0] * 5]), 0.05) == "better"
 
 
-def test_runs_are_dealt_only_within_their_task():
+def test_runs_are_permuted_only_within_their_task():
     x, y = np.random.default_rng(1).normal(size=(2, 3, 10))
     levels = np.array([[0], [50], [-900]])
     assert interval(x + levels, y + levels) == pytest.approx(interval(x, y), abs=1e-5)
 
 
-def test_more_looks_and_more_baselines_widen_the_interval():
+def test_more_analyses_and_more_baselines_widen_the_interval():
     x, y = np.random.default_rng(2).normal(size=(2, 3, 10))
     designs = Design((10,)), Design((5, 10)), FOUR_ROUNDS, Design((5, 10, 15, 20), baselines=3)
     lows = [interval(x, y, design).low for design in designs]

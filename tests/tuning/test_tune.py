@@ -135,7 +135,7 @@ def test_the_file_keeps_the_users_suite_and_moves_with_its_folder(dial, workers,
 
 @pytest.mark.parametrize(
     ("space", "message"),
-    [("Between(9, 1)", "low < high"), ("Between(0, 9)", "leaves its type"), ("OneOf()", "no val")],
+    [("Between(9, 1)", "low < high"), ("Between(0, 9)", "outside its"), ("OneOf()", "no val")],
 )
 def test_a_wrong_space_is_refused(dial, tmp_path, space, message):
     (tmp_path / "dial.py").write_text(DIAL.replace("Between(1, 9)", space))

@@ -35,7 +35,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     """Of its files, `tables/NAME.csv` and `tables/NAME.tex`."""
     caption: str
@@ -43,7 +43,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     columns: Sequence[str]
     records: Sequence[Sequence[Any]]
-    """The same for programs, under `columns`: tidy, with one number to a cell."""
+    """The rows of the CSV file, under `columns`, with one number to a cell."""
     folded: bool = False
 
     @property
@@ -64,13 +64,13 @@ class Figure(NamedTuple):
     """Called late, so that only one figure is in memory at a time."""
 
 
-class Trials(NamedTuple):
-    """The curves of single trials, which the page draws on request."""
+class SingleRuns(NamedTuple):
+    """The curves of single runs, which the page draws on request."""
 
     data: dict[str, dict[str, Any]]
 
 
-Block: TypeAlias = Heading | Text | Table | Figure | Trials
+Block: TypeAlias = Heading | Text | ReportTable | Figure | SingleRuns
 
 
 def plain_table(
@@ -79,10 +79,10 @@ def plain_table(
     header: dict[str, str],
     records: Sequence[Sequence[Any]],
     folded: bool = False,
-) -> Table:
-    """A table that people and programs get alike. `header` maps each column's name to its title."""
+) -> ReportTable:
+    """A table whose page and CSV forms are equal. `header` maps each column's name to its title."""
     rows = [[cell(value) for value in record] for record in records]
-    return Table(name, caption, list(header.values()), rows, list(header), records, folded)
+    return ReportTable(name, caption, list(header.values()), rows, list(header), records, folded)
 
 
 def cell(value: str | float | None) -> Cell:

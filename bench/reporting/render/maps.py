@@ -84,5 +84,5 @@ def _draw_map(axes: Axes, tiles: Sequence[str]) -> None:
     unmarked = list("#." if (letters == "S").sum() < 5 else "#.S")
     halo = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
     for row, column in np.argwhere(~np.isin(letters, unmarked))[:40]:
-        look = {"size": min(6, 70 / len(tiles[0])), "color": INK, "bbox": halo}
-        axes.text(column, row, letters[row, column], look, ha="center", va="center_baseline")
+        font = {"size": min(6, 70 / len(tiles[0])), "color": INK, "bbox": halo}
+        axes.text(column, row, letters[row, column], font, ha="center", va="center_baseline")

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from bench.reporting.render.blocks import Block, Cell, Figure, Heading, Table, Text
+from bench.reporting.render.blocks import Block, Cell, Figure, Heading, ReportTable, Text
 from bench.text import printable
 
 TITLE = "Cohort report"
@@ -23,7 +23,7 @@ _LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= )")
 def html_of(blocks: Sequence[Block], files: Mapping[str, bytes], embed: bool) -> bytes:
     """`files` holds each figure's PNG, under its path. Without `embed`, the page links to them."""
     environment = Environment(
-        loader=PackageLoader("bench.reporting", "page"),
+        loader=PackageLoader("bench.reporting.render", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -63,13 +63,13 @@ def _markdown(block: Block, files: Container[str]) -> Iterator[str]:
         yield f"![{block.name}](figures/{block.name}.png)"
         pdf = f"figures/{block.name}.pdf"
         yield _escaped(block.caption) + (f" ([PDF]({pdf}))" if pdf in files else "")
-    elif isinstance(block, Table):
+    elif isinstance(block, ReportTable):
         yield from _table(block)
     else:
-        yield "[index.html](index.html) draws the scores, losses and other figures of every trial."
+        yield "[index.html](index.html) draws the scores, losses and other metrics of every run."
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: ReportTable) -> Iterator[str]:
     links = f"([CSV](tables/{table.name}.csv), [LaTeX](tables/{table.name}.tex))"
     lines = [
         map(_escaped, table.header),

@@ -1,9 +1,9 @@
-"""The kinds of figure. They know nothing of results: they get labels, numbers and pens."""
+"""The kinds of figure. They take labels, numbers and line styles, and no results."""
 
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import seaborn as sns
@@ -17,8 +17,10 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from bench.reporting.render import style
-from bench.reporting.render.style import FAINT, INK, Pen, canvas, few_ticks, fitted, inches
+from bench.reporting.render.style import FAINT, INK, LineStyle, canvas, few_ticks, fitted, inches
 from bench.stats.bootstrap import Estimate, Floats
+
+Styles: TypeAlias = Mapping[str, LineStyle]
 
 ROW = 0.19
 """The height of an algorithm's row, in inches."""
@@ -41,14 +43,9 @@ class Panel(NamedTuple):
 
 
 def lines(
-    panels: Sequence[Panel],
-    pens: Mapping[str, Pen],
-    width: float,
-    x: str,
-    y: str,
-    log: bool = False,
+    panels: Sequence[Panel], styles: Styles, width: float, x: str, y: str, log: bool = False
 ) -> Figure:
-    """Curves with bands, in a grid of panels. The legend follows the order of `pens`."""
+    """Curves with bands, in a grid of panels. The legend follows the order of `styles`."""
     drawn = {line.algo for panel in panels for line in panel.lines}
     # The more lines a panel has, the more room it gets, until the figure would outgrow a page.
     narrowest = 1.7 if len(panels) > 18 else 3 if len(drawn) > CROWDED and len(panels) < 9 else 2.2
@@ -57,10 +54,10 @@ def lines(
     figure, axes = canvas(
         width, height, len(panels), columns,
         top=0.24 if panels[0].title else 0.1,
-        legend={algo: pen.handle() for algo, pen in pens.items() if algo in drawn},
+        legend={algo: styles[algo].handle() for algo in styles if algo in drawn},
     )  # fmt: skip
     for panel, each in zip(panels, axes, strict=True):
-        _draw_lines(each, panel, pens)
+        _draw_lines(each, panel, styles)
         each.set_title(fitted(panel.title, 0.8 * width / columns))
         few_ticks(each.xaxis, 4 if columns > 1 else 5)
         few_ticks(each.yaxis, 4 if columns > 1 else 5)
@@ -71,20 +68,20 @@ def lines(
     return figure
 
 
-def _draw_lines(axes: Axes, panel: Panel, pens: Mapping[str, Pen]) -> None:
+def _draw_lines(axes: Axes, panel: Panel, styles: Styles) -> None:
     # One collection for all bands and one for all lines: an artist for each would be far slower.
     curves = [line for line in reversed(panel.lines) if len(line.x) > 1]
     banded = [line for line in curves if np.isfinite(line.band).all()]
     bands = PolyCollection(
         [np.c_[np.r_[x, x[::-1]], np.r_[low, high[::-1]]] for _, x, (_, low, high) in banded],
-        facecolors=[pens[line.algo].colour for line in banded],
+        facecolors=[styles[line.algo].colour for line in banded],
         alpha=0.07 if len(curves) > CROWDED else 0.17,
         linewidths=0,
     )
     strokes = LineCollection(
         [np.c_[line.x, line.band[0]] for line in curves],
-        colors=[pens[line.algo].colour for line in curves],
-        linestyles=[pens[line.algo].linestyle for line in curves] or "solid",
+        colors=[styles[line.algo].colour for line in curves],
+        linestyles=[styles[line.algo].linestyle for line in curves] or "solid",
         linewidths=1.0 if len(curves) > CROWDED else 1.3,
         zorder=3,
     )
@@ -92,7 +89,7 @@ def _draw_lines(axes: Axes, panel: Panel, pens: Mapping[str, Pen]) -> None:
     axes.add_collection(strokes)
     for line in panel.lines:
         if len(line.x) == 1:
-            _dot(axes, [line.x[0]] * 3, line.band[:, 0].tolist(), pens[line.algo])
+            _dot(axes, [line.x[0]] * 3, line.band[:, 0].tolist(), styles[line.algo])
             axes.update_datalim([(0, line.band[0, 0])])
     for level in panel.levels:
         axes.axhline(level, color=FAINT, linewidth=0.6, linestyle=(0, (1, 2)), zorder=2)
@@ -100,17 +97,19 @@ def _draw_lines(axes: Axes, panel: Panel, pens: Mapping[str, Pen]) -> None:
     axes.autoscale_view()
 
 
-def _dot(axes: Axes, xs: Sequence[float], ys: Sequence[float], pen: Pen, bar: float = 2) -> None:
+def _dot(
+    axes: Axes, xs: Sequence[float], ys: Sequence[float], line: LineStyle, bar: float = 2
+) -> None:
     """A marker at the first point, on a bar between the other two."""
     x, y = ([*values[1:], math.nan, values[0]] for values in (xs, ys))
     axes.plot(
-        x, y, color=to_rgba(pen.colour, 0.45), linewidth=bar, zorder=4, marker=pen.marker,
-        markevery=[3], markersize=4.5, markerfacecolor=pen.colour, markeredgewidth=0,
+        x, y, color=to_rgba(line.colour, 0.45), linewidth=bar, zorder=4, marker=line.marker,
+        markevery=[3], markersize=4.5, markerfacecolor=line.colour, markeredgewidth=0,
     )  # fmt: skip
 
 
 def intervals(
-    panels: Mapping[str, Mapping[str, Estimate]], pens: Mapping[str, Pen], width: float, x: str
+    panels: Mapping[str, Mapping[str, Estimate]], styles: Styles, width: float, x: str
 ) -> Figure:
     """A panel for each metric, and in it a row for each algorithm."""
     algos = list(next(iter(panels.values())))
@@ -121,7 +120,7 @@ def intervals(
     )
     for index, ((title, estimates), each) in enumerate(zip(panels.items(), axes, strict=True)):
         for row, algo in enumerate(algos):
-            _dot(each, estimates[algo], [row] * 3, pens[algo], bar=7)
+            _dot(each, estimates[algo], [row] * 3, styles[algo], bar=7)
         each.set_title(title)
         each.margins(x=0.08)
         few_ticks(each.xaxis, 3)
@@ -131,17 +130,13 @@ def intervals(
 
 
 def scatter(
-    points: Mapping[str, tuple[float, Estimate]],
-    pens: Mapping[str, Pen],
-    width: float,
-    x: str,
-    y: str,
+    points: Mapping[str, tuple[float, Estimate]], styles: Styles, width: float, x: str, y: str
 ) -> Figure:
     """An estimate for each algorithm, against a positive cost."""
-    legend = {algo: pens[algo].handle(line=False) for algo in points}
+    legend = {algo: styles[algo].handle(line=False) for algo in points}
     figure, (axes,) = canvas(width, min(2.5, 0.6 * width), legend=legend)
     for algo, (cost, found) in points.items():
-        _dot(axes, [cost] * 3, found, pens[algo])
+        _dot(axes, [cost] * 3, found, styles[algo])
     costs = [cost for cost, _ in points.values()]
     style.log_x(axes, min(costs), max(costs))
     few_ticks(axes.yaxis, 5)
@@ -154,13 +149,13 @@ def dot_rows(
 ) -> Figure:
     """A row for each name, with a dot for each series on a logarithmic axis."""
     shades = sns.color_palette("crest", len(series)).as_hex()
-    pens = {name: Pen(shades[i], (), "os^D"[i % 4]) for i, name in enumerate(series)}
+    styles = {name: LineStyle(shades[i], (), "os^D"[i % 4]) for i, name in enumerate(series)}
     labels, left = style.row_labels(names, width)
-    legend = {name: pen.handle(line=False) for name, pen in pens.items()}
+    legend = {name: styles[name].handle(line=False) for name in series}
     figure, (axes,) = canvas(width, 0.15 * len(names) + 0.1, left=left, legend=legend)
     axes.hlines(range(len(names)), 0, 1, "#f0f0f0", lw=0.6, transform=axes.get_yaxis_transform())
     for name, values in series.items():
-        axes.plot(values, range(len(names)), pens[name].marker, color=pens[name].colour, ms=4)
+        axes.plot(values, range(len(names)), styles[name].marker, color=styles[name].colour, ms=4)
     everything = np.concatenate(list(series.values()))
     style.log_x(axes, np.nanmin(everything), np.nanmax(everything))
     style.name_rows(axes, labels, len(names))
@@ -227,7 +222,9 @@ def heat_map(
     return figure
 
 
-def _write_cells(axes: Axes, texts: Sequence[Sequence[str]], inks: list[str], room: float) -> None:
+def _write_cells(
+    axes: Axes, texts: Sequence[Sequence[str]], colours: list[str], room: float
+) -> None:
     """As outlines in one collection: hundreds of text artists would take seconds."""
     outlines = [_outline(text) for row in texts for text in row]
     widest = max(inches(text) for row in texts for text in row)
@@ -237,7 +234,7 @@ def _write_cells(axes: Axes, texts: Sequence[Sequence[str]], inks: list[str], ro
     places = [(column, row) for row, line in enumerate(texts) for column in range(len(line))]
     numbers = PathCollection(
         outlines, sizes=[size**2], offsets=places, offset_transform=axes.transData,
-        facecolors=inks, linewidths=0, transform=Affine2D(),
+        facecolors=colours, linewidths=0, transform=Affine2D(),
     )  # fmt: skip
     axes.add_collection(numbers, autolim=False)
 

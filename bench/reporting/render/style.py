@@ -1,4 +1,4 @@
-"""The look that all figures share.
+"""The style that all figures share.
 
 Figures are laid out here, in inches. Matplotlib's layout engines would draw each twice more.
 """
@@ -31,11 +31,11 @@ INK, FAINT = "#222222", "#777777"
 EDGE = 0.08
 """The blank border of a figure."""
 
-# Six colours of seaborn's palette, the least alike first. Dashes and markers do the rest.
+# Six colours of seaborn's palette, the least alike first. Dashes and markers tell more apart.
 _COLOURS = [sns.color_palette("colorblind").as_hex()[index] for index in (0, 1, 2, 4, 3, 9)]
 _DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (3, 1, 1, 1, 1, 1)]
 _MARKERS = "os^Dv*"
-DISTINCT_PENS = len(_COLOURS) * len(_DASHES)
+DISTINCT_STYLES = len(_COLOURS) * len(_DASHES)
 
 _STYLE = {
     "font.family": "DejaVu Sans",
@@ -58,7 +58,7 @@ _STYLE = {
 }
 
 
-class Pen(NamedTuple):
+class LineStyle(NamedTuple):
     """How one algorithm is drawn."""
 
     colour: str
@@ -70,21 +70,21 @@ class Pen(NamedTuple):
         return (0, self.dashes) if self.dashes else "solid"
 
     def handle(self, line: bool = True) -> Line2D:
-        look: dict[str, Any] = {"ls": self.linestyle} if line else {"ls": "", "marker": self.marker}
-        return Line2D([], [], color=self.colour, linewidth=1.4, markersize=4.5, **look)
+        kind: dict[str, Any] = {"ls": self.linestyle} if line else {"ls": "", "marker": self.marker}
+        return Line2D([], [], color=self.colour, linewidth=1.4, markersize=4.5, **kind)
 
 
-def pens_for(algos: Sequence[str], grey: str) -> dict[str, Pen]:
-    """A pen for each algorithm. The one called `grey` is the baseline, and stays in the back."""
-    pens = {}
+def line_styles(algos: Sequence[str], grey: str) -> dict[str, LineStyle]:
+    """A line style for each algorithm. The one called `grey`, the random policy, is grey."""
+    styles = {}
     for index, algo in enumerate(algo for algo in algos if algo != grey):
         turn, colour = divmod(index, len(_COLOURS))
-        pens[algo] = Pen(_COLOURS[colour], _DASHES[turn % 6], _MARKERS[turn % 6])
-    return pens | {grey: Pen("#8c8c8c", (), "X")}
+        styles[algo] = LineStyle(_COLOURS[colour], _DASHES[turn % 6], _MARKERS[turn % 6])
+    return styles | {grey: LineStyle("#8c8c8c", (), "X")}
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def report_style() -> Iterator[None]:
     """Our style over matplotlib's defaults, so that a user's own settings change no byte."""
     style: list[Any] = ["default", sns.axes_style("whitegrid"), _STYLE]
     with matplotlib.style.context(style), warnings.catch_warnings():

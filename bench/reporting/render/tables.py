@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from bench.reporting.render.blocks import Cell, Table
+from bench.reporting.render.blocks import Cell, ReportTable
 from bench.store.frames import as_csv
 from bench.text import printable
 
@@ -29,18 +29,18 @@ _IN_LATEX |= {
 _TO_LATEX = str.maketrans(_IN_LATEX)
 
 
-def csv_of(table: Table) -> bytes:
-    def tidy(value: object) -> object:
+def csv_of(table: ReportTable) -> bytes:
+    def rounded(value: object) -> object:
         if not isinstance(value, float):
             return value
         # Twelve decimals and ten digits: what lies beyond is rounding error.
         return float(f"{round(value, 12):z.10g}") if math.isfinite(value) else None
 
-    records = [list(map(tidy, record)) for record in table.records]
+    records = [list(map(rounded, record)) for record in table.records]
     return as_csv(pd.DataFrame(records, columns=list(table.columns), dtype=object).fillna(""))
 
 
-def latex_of(table: Table) -> bytes:
+def latex_of(table: ReportTable) -> bytes:
     """A `tabular` for `\\input`, which needs the booktabs package."""
     wide = [
         any(len(row[index].text) > _WRAPPED for row in table.rows)

@@ -1,4 +1,4 @@
-"""The opening: who leads, by how much, whether that is noise, and what a reader must know."""
+"""The summary: which algorithm leads, by how much, whether that is significant, and warnings."""
 
 import math
 from collections import Counter
@@ -9,7 +9,7 @@ from bench.reporting.ranking import level
 from bench.reporting.render.blocks import Block, Text, plain_table
 from bench.reporting.revisions import mixed_revisions
 from bench.reporting.selection import OLDER_REVISION, OTHER_BEHAVIOUR
-from bench.reporting.study import Task
+from bench.reporting.study import ReportTask
 from bench.reporting.view import View, raw_name
 from bench.stats.bootstrap import ENOUGH_SEEDS, Estimate
 from bench.stats.contrasts import difference
@@ -18,7 +18,7 @@ from bench.store.selection import grouped
 from bench.text import counted, decimals_for, listed, number, span
 
 FAR_MORE_STEPS, FAR_MORE_EVALUATIONS = 10, 4
-"""Tasks that differ by these factors suggest that a smoke run has got in among real ones."""
+"""Tasks that differ by these factors suggest that a smoke run is mixed with full runs."""
 
 
 def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
@@ -27,47 +27,47 @@ def leaders(suites: Mapping[str, View]) -> Iterator[Block]:
     yield from (Text(text, "warning") for text in mixed)
     records = []
     for title, view in suites.items():
-        if algos := view.comparison.algos:
-            counts = len(algos), len(view.comparison.normalizers)
+        if algos := view.ranking.algos:
+            counts = len(algos), len(view.ranking.normalizers)
             records.append((title.removeprefix("Suite: "), *counts, _lead(view)[0]))
     header = {"suite": "Suite", "algos": "Algorithms", "tasks": "Tasks", "lead": "Lead"}
-    caption = "Who has the highest interquartile mean (IQM) score in each suite."
+    caption = "The algorithm with the highest interquartile mean (IQM) score in each suite."
     yield plain_table("leaders", caption, header, records)
 
 
 def caveats(view: View) -> Iterator[Block]:
-    yield from (Text(text, "warning") for text in (*_casualties(view), *_outdated(view)))
+    yield from (Text(text, "warning") for text in (*_failed_seeds(view), *_outdated(view)))
     if remarks := [*_imports(view), *_passed_over(view)]:
         yield Text(" ".join(remarks))
 
 
 def verdict(view: View) -> Iterator[Block]:
-    if not view.comparison.algos:
+    if not view.ranking.algos:
         yield Text("No seed finished with a score, so there is nothing to rank.", "lead")
         return
     headline, evidence = _lead(view)
     yield Text(headline, "lead")
     yield from (Text(text, "warning") for text in mixed_revisions(view))
     yield Text(f"{evidence} {_basis(view)}")
-    for text in (*_few_seeds(view), *_mixed_terms(view), *_left_out(view)):
+    for text in (*_few_seeds(view), *_mixed_budgets(view), *_left_out(view)):
         yield Text(text, "warning")
 
 
 def _lead(view: View) -> tuple[str, str]:
-    comparison = view.comparison
-    first, *rest = comparison.algos
-    iqms = {algo: metrics["iqm"] for algo, metrics in comparison.estimates.items()}
+    ranking = view.ranking
+    first, *rest = ranking.algos
+    iqms = {algo: metrics["iqm"] for algo, metrics in ranking.estimates.items()}
     decimals = decimals_for(found.value for found in iqms.values())
     its = f"interquartile mean (IQM) {view.score_name} is {_stated(iqms[first], decimals)}"
     if not rest:
         return f"{first} is the only algorithm ranked here.", f"Its {its}."
-    if comparison.rank(rest[0]) == 1:
-        tied = [algo for algo in comparison.algos if comparison.rank(algo) == 1]
+    if ranking.rank(rest[0]) == 1:
+        tied = [algo for algo in ranking.algos if ranking.rank(algo) == 1]
         value = number(iqms[first].value, decimals)
         return f"{listed(tied)} tie.", f"The interquartile mean (IQM) {view.score_name} is {value}."
 
     second = rest[0]
-    gap = difference(comparison.finals[first], comparison.finals[second])
+    gap = difference(ranking.finals[first], ranking.finals[second])
     finer = max(decimals, math.ceil(-math.log10(level(gap.estimate) or 1)))
     lead = f"{first} leads {second} by {number(gap.estimate.value, finer)}"
     evidence = f"Its {its}, against {_stated(iqms[second], decimals)}."
@@ -75,51 +75,52 @@ def _lead(view: View) -> tuple[str, str]:
         return f"{lead}, but one seed cannot tell that from noise.", evidence
     low, high = (number(end, finer) for end in gap.estimate[1:])
     p_value = "< 0.001" if gap.p_value < 0.001 else f"= {gap.p_value:.3f}"
-    evidence += f" The lead's interval is {low} to {high}; a permutation test gives p {p_value}."
+    evidence += f" The lead's confidence interval is {low} to {high};"
+    evidence += f" a permutation test gives p {p_value}."
     ending = "and that is distinguishable" if gap.is_clear else "but that is not distinguishable"
     return f"{lead}, {ending} from noise.", evidence
 
 
 def _stated(found: Estimate, decimals: int) -> str:
     value, low, high = (number(part, decimals) for part in found)
-    return value if math.isnan(found.low) else f"{value} (95% interval {low} to {high})"
+    return value if math.isnan(found.low) else f"{value} (95% confidence interval {low} to {high})"
 
 
 def _basis(view: View) -> str:
-    comparison = view.comparison
-    tasks = list(comparison.normalizers)
-    seeds = span((count for algo in comparison.algos for count in comparison.seeds(algo)), "seed")
-    budgets = [task.ranked[algo].budget for task in tasks for algo in comparison.algos]
+    ranking = view.ranking
+    tasks = list(ranking.normalizers)
+    seeds = span((count for algo in ranking.algos for count in ranking.seeds(algo)), "seed")
+    budgets = [task.ranked[algo].budget for task in tasks for algo in ranking.algos]
     where = tasks[0].label if len(tasks) == 1 else counted(len(tasks), "task")
     scale = {
         "reference": "0 is the random policy and 1 is the task's reference.",
         "minmax": "0 is the worst run on a task and 1 is the best.",
         "none": "Scores are raw." if len(tasks) == 1 else "Raw scores are pooled over the tasks.",
-    }[comparison.normalize]
+    }[ranking.normalize]
     budget = f" of {span(filter(None, budgets), 'step')}" if any(budgets) else ""
     return (
-        f"This covers {counted(len(comparison.algos), 'algorithm')} on {where}, "
+        f"This covers {counted(len(ranking.algos), 'algorithm')} on {where}, "
         f"with {seeds}{budget}. {scale}"
     )
 
 
 def _few_seeds(view: View) -> Iterator[str]:
-    fewest = {algo: min(view.comparison.seeds(algo)) for algo in view.compared}
+    fewest = {algo: min(view.ranking.seeds(algo)) for algo in view.compared}
 
-    def who(algos: list[str]) -> str:
+    def names(algos: list[str]) -> str:
         return "every algorithm" if len(algos) == len(fewest) > 1 else listed(algos)
 
     if single := [algo for algo, count in fewest.items() if count == 1]:
-        yield f"One seed gives no interval. That is all there is of {who(single)} on some task."
+        yield f"One seed gives no confidence interval. Some task has just one of {names(single)}."
     if few := [algo for algo, count in fewest.items() if 1 < count < ENOUGH_SEEDS]:
         yield (
-            f"Too few seeds: with fewer than {ENOUGH_SEEDS} on a task, the intervals of {who(few)} "
-            "are much too narrow. Use 10 or more for a claim."
+            f"Too few seeds: with fewer than {ENOUGH_SEEDS} on a task, the confidence intervals of "
+            f"{names(few)} are much too narrow. Use 10 or more for a claim."
         )
 
 
-def _mixed_terms(view: View) -> Iterator[str]:
-    tasks = list(view.comparison.normalizers)
+def _mixed_budgets(view: View) -> Iterator[str]:
+    tasks = list(view.ranking.normalizers)
     if not tasks[0].verified:
         uneven = []
         for task in tasks:
@@ -127,66 +128,66 @@ def _mixed_terms(view: View) -> Iterator[str]:
             if min(ends) < 0.9 * max(ends):
                 uneven.append(f"{span(map(int, ends), 'step')} on {task.label}")
         if uneven:
-            yield f"This is not a fair race: the imported runs end after {listed(uneven, 4)}."
+            yield f"The budgets are unequal: the imported runs end after {listed(uneven, 4)}."
         return
     budgets = [task.result.protocol.steps for task in tasks]
     evaluations = [task.result.protocol.evaluations for task in tasks]
     factors = (budgets, FAR_MORE_STEPS), (evaluations, FAR_MORE_EVALUATIONS)
     if any(max(counts) >= factor * min(counts) for counts, factor in factors):
         by_budget = sorted(grouped(tasks, lambda task: task.result.protocol.steps).items())
-        terms = (f"{format_count(steps)} steps on {_names(some, 3)}" for steps, some in by_budget)
+        parts = (f"{format_count(steps)} steps on {_names(some, 3)}" for steps, some in by_budget)
         yield (
-            f"These tasks ran under very different terms ({span(evaluations, 'evaluation')}), so a "
-            f"smoke run may be mixed with longer ones: {'; '.join(terms)}. Select among them with "
-            "--steps or --env."
+            "These tasks have very different budgets or evaluation settings "
+            f"({span(evaluations, 'evaluation')}), so a smoke run may be mixed with longer ones: "
+            f"{'; '.join(parts)}. Select among them with --steps or --env."
         )
 
 
 def _left_out(view: View) -> Iterator[str]:
-    comparison = view.comparison
-    ran = {algo for task in comparison.eligible for algo in task.ranked}
-    if strays := [algo for algo in view.algos if algo in ran and algo not in comparison.algos]:
+    ranking = view.ranking
+    ran = {algo for task in ranking.eligible for algo in task.ranked}
+    if unranked := [algo for algo in view.algos if algo in ran and algo not in ranking.algos]:
         yield (
-            f"No task was run by every algorithm, so the ranking leaves out {listed(strays)}. "
-            "Choose whom to compare with --algo."
+            f"No task was run by every algorithm, so the ranking leaves out {listed(unranked)}. "
+            "Select algorithms with --algo."
         )
-    if partial := [task for task in comparison.eligible if task not in comparison.common]:
+    if partial := [task for task in ranking.eligible if task not in ranking.common]:
         absent = (algo for algo in view.compared if any(algo not in t.ranked for t in partial))
         yield (
             f"The ranking leaves out {_names(partial)}, for lack of scores from {listed(absent)}. "
-            "Choose whom to compare with --algo."
+            "Select algorithms with --algo."
         )
-    if unscaled := [task for task in comparison.common if task not in comparison.normalizers]:
+    if unscaled := [task for task in ranking.common if task not in ranking.normalizers]:
         yield (
             f"The ranking leaves out {_names(unscaled)}, for lack of a reference above the random "
             "policy's score. See the raw scores, and the probability of improvement."
         )
-    if comparison.normalize != view.options.normalize and len(comparison.common) > 1:
+    if ranking.normalize != view.options.normalize and len(ranking.common) > 1:
         yield (
             "None of these tasks has a reference and a random score, so each is scaled from its "
-            "worst run to its best. That scale moves with the algorithms in the report; the raw "
+            "worst run to its best. That scale depends on the algorithms in the report; the raw "
             "scores and the probability of improvement do not."
         )
-    apart = [task for task in view.tasks if task.ranked and task not in comparison.eligible]
-    if others := [task for task in apart if task.verified == comparison.common[0].verified]:
+    apart = [task for task in view.tasks if task.ranked and task not in ranking.eligible]
+    if others := [task for task in apart if task.verified == ranking.common[0].verified]:
         yield (
             f"The ranking leaves out {_names(others)}: scores of another measure "
             f"({listed(task.measure for task in others)}) are not averaged with "
-            f"{raw_name(comparison.common)}."
+            f"{raw_name(ranking.common)}."
         )
 
 
-def _casualties(view: View) -> Iterator[str]:
-    fates = {
-        "failed": "They are missing from every estimate, which may flatter those algorithms.",
+def _failed_seeds(view: View) -> Iterator[str]:
+    effects = {
+        "failed": "They are missing from every estimate, which may bias it upwards.",
         "diverged": "From there on they count at the random policy's score, or at the task's "
         "lowest score where that is unknown.",
     }
-    for status, fate in fates.items():
+    for status, effect in effects.items():
         if hit := [(task, entry) for task, entry in view.entries if entry.count(status)]:
             count = counted(sum(entry.count(status) for _, entry in hit), "seed")
             where = listed((f"{entry.algo} on {task.label}" for task, entry in hit), 4)
-            yield f"{count} {status}: {where}. {fate}"
+            yield f"{count} {status}: {where}. {effect}"
 
 
 def _outdated(view: View) -> Iterator[str]:
@@ -228,7 +229,7 @@ def _passed_over(view: View) -> Iterator[str]:
     for row in passed:
         seeds[row.reason if row.reason in kinds else ""] += row.seeds
     if parts := [f"{counted(seeds[key], 'seed')} {kinds[key]}" for key in kinds if seeds[key]]:
-        yield f"Passed over, and listed at the end: {listed(parts)}."
+        yield f"Not used, and listed at the end: {listed(parts)}."
     shown = {(task.env, entry.result.algo) for task, entry in view.entries}
     label = view.options.label
     missing = (row for row in passed if row[:2] not in shown)
@@ -238,5 +239,5 @@ def _passed_over(view: View) -> Iterator[str]:
         yield f"Missing, for having run only {why}: {names}."
 
 
-def _names(tasks: list[Task], most: int = 8) -> str:
+def _names(tasks: list[ReportTask], most: int = 8) -> str:
     return listed((task.label for task in tasks), most)

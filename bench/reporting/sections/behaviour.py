@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from bench.reporting.render import maps
-from bench.reporting.render.blocks import Block, Cell, Figure, Table, Text, estimate_cell
-from bench.reporting.study import Entry, Task
+from bench.reporting.render.blocks import Block, Cell, Figure, ReportTable, Text, estimate_cell
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.reporting.view import View
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Floats, estimate
@@ -36,12 +36,12 @@ def cases(view: View) -> Iterator[Block]:
     yield from _table(view, "lost", "The percentage that was lost", lost, 100)
     if games:
         entries = (entry for task in games for entry in task.entries.values())
-        guilty = [entry.algo for entry in entries if _values(entry, ILLEGAL_MOVES).any()]
+        algos = [entry.algo for entry in entries if _values(entry, ILLEGAL_MOVES).any()]
         yield Text(
-            f"Illegal moves were made in the last evaluation by {listed(guilty)}."
-            if guilty
+            f"Illegal moves were made in the last evaluation by {listed(algos)}."
+            if algos
             else "No seed made an illegal move in its last evaluation.",
-            "warning" if guilty else "plain",
+            "warning" if algos else "plain",
         )
 
 
@@ -66,7 +66,7 @@ def coverage(view: View) -> Iterator[Block]:
 def skills(view: View) -> Iterator[Block]:
     tasks = [task for task in view.tasks if task.measure == INCEPTION_SCORE]
     about = (
-        "The mutual information of skill and state in nats, as a lower bound from the judge's "
+        "The mutual information of skill and state in nats, as a lower bound from a classifier's "
         "held-out episodes"
     )
     yield from _table(view, "information", about, [(t, MUTUAL_INFORMATION) for t in tasks], 1)
@@ -82,16 +82,16 @@ def skills(view: View) -> Iterator[Block]:
 
 
 def _table(
-    view: View, name: str, about: str, rows: Sequence[tuple[Task, str]], unit: float
+    view: View, name: str, about: str, rows: Sequence[tuple[ReportTask, str]], unit: float
 ) -> Iterator[Block]:
-    """A row for each figure of a task, and a column for each algorithm."""
+    """A row for each metric of a task, and a column for each algorithm."""
     algos = [algo for algo in view.algos if any(algo in task.entries for task, _ in rows)]
     lines, records = [], []
-    for task, figure in rows:
-        case = figure.partition("/")[2]
+    for task, metric in rows:
+        case = metric.partition("/")[2]
         lines.append([Cell(f"{task.label}: {case}" if case else task.label)])
         for entry in (task.entries.get(algo) for algo in algos):
-            if entry is None or not len(values := unit * _values(entry, figure)):
+            if entry is None or not len(values := unit * _values(entry, metric)):
                 lines[-1].append(Cell(MISSING))
                 continue
             found = estimate(mean(entry.sample(values)))
@@ -99,33 +99,33 @@ def _table(
             records.append((task.label, case, entry.algo, len(values), *found, np.median(values)))
     if records:
         columns = ["env", "case", "algo", "seeds", "mean", "low", "high", "median"]
-        caption = f"{about}: the mean over seeds, with its 95% interval."
-        yield Table(view.file(name), caption, ["Task", *algos], lines, columns, records)
+        caption = f"{about}: the mean over seeds, with its 95% confidence interval."
+        yield ReportTable(view.file(name), caption, ["Task", *algos], lines, columns, records)
 
 
-def _details(entry: Entry) -> list[Details]:
+def _details(entry: ReportEntry) -> list[Details]:
     return [run.result.details[run.row] for run in entry.runs if run.result.details]
 
 
-def _names(task: Task) -> list[str]:
+def _names(task: ReportTask) -> list[str]:
     every = (details for entry in task.entries.values() for details in _details(entry))
     return list(dict.fromkeys(name for details in every for name in details.figures))
 
 
-def _values(entry: Entry, name: str) -> Floats:
+def _values(entry: ReportEntry, name: str) -> Floats:
     return np.array([each.figures[name] for each in _details(entry) if name in each.figures])
 
 
-def _tiles(task: Task) -> list[str]:
+def _tiles(task: ReportTask) -> list[str]:
     results = (run.result for entry in task.entries.values() for run in entry.runs)
     return next((result.tiles for result in results if result.tiles), [])
 
 
-def _of_median_seed(entry: Entry) -> Details:
+def _of_median_seed(entry: ReportEntry) -> Details:
     done = [run for run in entry.runs if run.status == "done" and run.result.details]
     done.sort(key=lambda run: run.result.scores[run.row][-1] or 0.0)
     return next((run.result.details[run.row] for run in done[len(done) // 2 :]), Details())
 
 
-def _file(view: View, kind: str, task: Task) -> str:
+def _file(view: View, kind: str, task: ReportTask) -> str:
     return view.file(f"{kind}-{slug(task.env)}")

@@ -1,11 +1,11 @@
-"""What scores cost in time. Seconds from different hardware never meet in one figure."""
+"""Training time. Seconds from different hardware are never shown in one figure."""
 
 from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
 
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import Block, Figure, Table, Text, cell, estimate_cell
+from bench.reporting.render.blocks import Block, Figure, ReportTable, Text, cell, estimate_cell
 from bench.reporting.view import View
 from bench.text import decimals_for, listed
 
@@ -17,24 +17,24 @@ def cost(view: View) -> Iterator[Block]:
             f"{'; '.join(view.machines)}.",
             "warning",
         )
-    tasks = view.comparison.normalizers
+    tasks = view.ranking.normalizers
     for machine, mark in view.machines.items():
         points = {}
         for algo in view.compared:
             timed = [task.ranked[algo].timed_on(machine) for task in tasks]
             if all(timed):
                 seconds = fmean(fmean(curve.seconds[-1] for curve in runs) for runs in timed)
-                points[algo] = seconds, view.comparison.estimates[algo]["iqm"]
+                points[algo] = seconds, view.ranking.estimates[algo]["iqm"]
         if not points:
             continue
         x, y = "training seconds per seed and task", f"IQM {view.score_name}"
         caption = f"Final IQM against the mean training time of a seed on {machine}."
         if absent := [algo for algo in view.compared if algo not in points]:
             caption += f" Not timed there on every task: {listed(absent)}."
-        draw = partial(plots.scatter, points, view.pens, view.options.width, x, y)
+        draw = partial(plots.scatter, points, view.styles, view.options.width, x, y)
         yield Figure(view.file(f"cost{mark}"), f"{caption} Up and to the left is better.", draw)
         decimals = decimals_for(found.value for _, found in points.values())
-        yield Table(
+        yield ReportTable(
             view.file(f"cost{mark}"),
             f"Training seconds per seed and task on {machine}.",
             ["Algorithm", "Seconds", "IQM"],
@@ -65,7 +65,7 @@ def phases(view: View) -> Iterator[Block]:
             partial(plots.stacked_bars, list(totals), shares, view.options.width, "% of the time"),
         )
         rows = {algo: [spent[algo][0].get(name, 0.0) for name in names] for algo in totals}
-        yield Table(
+        yield ReportTable(
             f"phases{mark}",
             f"Seconds per seed and task in each phase, on {machine}.",
             ["Algorithm", "Tasks", *names],

@@ -1,4 +1,4 @@
-"""How scores came about: curves, the speed of learning, and the figures of single trials."""
+"""Learning curves, the speed of learning, and the metrics of single runs."""
 
 import math
 from collections.abc import Iterator
@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import Block, Cell, Figure, Table, Trials, estimate_cell
-from bench.reporting.study import Entry, Task
+from bench.reporting.render.blocks import (
+    Block,
+    Cell,
+    Figure,
+    ReportTable,
+    SingleRuns,
+    estimate_cell,
+)
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.reporting.view import View, raw_name
 from bench.stats.aggregates import iqm, mean
 from bench.stats.bootstrap import Floats, band, estimate
@@ -18,15 +25,15 @@ from bench.store.selection import Run
 from bench.text import decimals_for, number
 
 FAR_QUICKER = 10
-FEWER = 500
-"""Resamples for the band of an IQM, which is sorted anew at every point."""
+IQM_RESAMPLES = 500
+"""Fewer than usual, since the IQM of a curve needs a sort at every point."""
 
 
 def curves(view: View) -> Iterator[Block]:
-    about = f"Mean {raw_name(view.tasks)} over seeds, with 95% bands"
+    about = f"Mean {raw_name(view.tasks)} over seeds, with 95% confidence bands"
     notes = ""
     if any(_levels(task) for task in view.tasks):
-        notes = " Dotted rules mark the random policy, and the reference if there is one."
+        notes = " Dotted lines mark the random policy, and the reference if there is one."
     if any(entry.result.imported for _, entry in view.entries):
         notes += " Imported runs are drawn over the range that all of their seeds cover."
     yield from _curves(view, "curves-steps", f"{about}, by environment steps.{notes}", None)
@@ -54,7 +61,9 @@ def _curves(view: View, name: str, caption: str, machine: str | None) -> Iterato
     if log := log and min(map(min, ends)) > 0:
         x += " (logarithmic)"
         panels = [panel._replace(lines=list(map(_after_start, panel.lines))) for panel in panels]
-    draw = partial(plots.lines, panels, view.pens, view.options.width, x, raw_name(view.tasks), log)
+    draw = partial(
+        plots.lines, panels, view.styles, view.options.width, x, raw_name(view.tasks), log
+    )
     yield Figure(view.file(name), caption, draw)
 
 
@@ -62,7 +71,7 @@ def _after_start(line: plots.Line) -> plots.Line:
     return plots.Line(line.algo, line.x[line.x > 0], line.band[:, line.x > 0])
 
 
-def _line(entry: Entry, machine: str | None) -> plots.Line | None:
+def _line(entry: ReportEntry, machine: str | None) -> plots.Line | None:
     runs = entry.timed_on(machine) if machine else entry.curves
     if not runs:
         return None
@@ -73,11 +82,11 @@ def _line(entry: Entry, machine: str | None) -> plots.Line | None:
     return plots.Line(entry.algo, x, band(mean(entry.sample(scores))))
 
 
-def _levels(task: Task) -> list[float]:
+def _levels(task: ReportTask) -> list[float]:
     return [score for score in (task.scale.random, task.scale.reference) if score is not None]
 
 
-def areas(entry: Entry) -> Floats:
+def areas(entry: ReportEntry) -> Floats:
     return np.array([area_under_curve(curve.steps, curve.scores) for curve in entry.curves])
 
 
@@ -87,33 +96,32 @@ def speed(view: View) -> Iterator[Block]:
 
 
 def _over_all_tasks(view: View) -> Iterator[Block]:
-    tasks = view.comparison.normalizers
+    tasks = view.ranking.normalizers
     runs = [curve for task in tasks for algo in view.compared for curve in task.ranked[algo].curves]
     if len(tasks) < 2 or any(len(curve.steps) < 2 for curve in runs):
         return
     start = max(curve.steps[0] / curve.steps[-1] for curve in runs)
     shares = np.linspace(start, 1, min(11, max(len(curve.steps) for curve in runs)))
 
-    def along(entry: Entry) -> Floats:
+    def along(entry: ReportEntry) -> Floats:
         return np.array([np.interp(shares * c.steps[-1], c.steps, c.scores) for c in entry.curves])
 
-    lines = [
-        plots.Line(algo, 100 * shares, band(iqm(view.comparison.sample(algo, along, FEWER))))
-        for algo in view.compared
-    ]
+    samples = {algo: view.ranking.sample(algo, along, IQM_RESAMPLES) for algo in view.compared}
+    lines = [plots.Line(algo, 100 * shares, band(iqm(samples[algo]))) for algo in samples]
     yield Figure(
         view.file("curves-iqm"),
-        f"The IQM over {len(tasks)} tasks during training, with 95% bands from {FEWER} resamples.",
+        f"The IQM over {len(tasks)} tasks during training, with 95% confidence bands from "
+        f"{IQM_RESAMPLES} resamples.",
         partial(
-            plots.lines, [plots.Panel("", lines)], view.pens, view.options.width,
+            plots.lines, [plots.Panel("", lines)], view.styles, view.options.width,
             "% of each task's budget", f"IQM {view.score_name}",
         ),
     )  # fmt: skip
 
 
 def _areas_table(view: View) -> Iterator[Block]:
-    comparison, threshold = view.comparison, view.options.solved_at
-    samples = {algo: comparison.sample(algo, areas) for algo in view.compared}
+    ranking, threshold = view.ranking, view.options.solved_at
+    samples = {algo: ranking.sample(algo, areas) for algo in view.compared}
     found = {
         algo: estimate(iqm(sample))
         for algo, sample in samples.items()
@@ -123,19 +131,16 @@ def _areas_table(view: View) -> Iterator[Block]:
         return
     caption = (
         f"Area under the learning curve: the mean {view.score_name} during training, as the IQM "
-        "of all runs with its 95% interval."
+        "of all runs with its 95% confidence interval."
     )
     solved = {}
-    if threshold is not None and comparison.normalize == view.options.normalize:
+    if threshold is not None and ranking.normalize == view.options.normalize:
         caption += f" A task is solved if the median seed ends at {number(threshold)} or more."
         for algo in found:
-            medians = map(np.median, comparison.finals[algo].scores.values())
+            medians = map(np.median, ranking.finals[algo].scores.values())
             solved[algo] = sum(bool(median >= threshold) for median in medians)
-    decimals, tasks = (
-        decimals_for(area.value for area in found.values()),
-        len(comparison.normalizers),
-    )
-    yield Table(
+    decimals, tasks = decimals_for(area.value for area in found.values()), len(ranking.normalizers)
+    yield ReportTable(
         view.file("speed"),
         caption,
         ["Algorithm", "Area under the curve", *(["Tasks solved"] if solved else [])],
@@ -149,17 +154,17 @@ def _areas_table(view: View) -> Iterator[Block]:
     )
 
 
-def trials(view: View) -> Iterator[Block]:
+def single_runs(view: View) -> Iterator[Block]:
     data: dict[str, dict[str, Any]] = {}
     for task, entry in view.entries:
         runs = [run for run in entry.runs if run.status != "failed" and len(run.result.steps) > 1]
         if runs:
-            data.setdefault(task.label, {})[entry.algo] = list(map(_trial, runs))
+            data.setdefault(task.label, {})[entry.algo] = list(map(_single_run, runs))
     if data and not view.options.brief:
-        yield Trials(data)
+        yield SingleRuns(data)
 
 
-def _trial(run: Run) -> dict[str, Any]:
+def _single_run(run: Run) -> dict[str, Any]:
     result, row = run.result, run.row
     every = math.ceil(len(result.steps) / MOST_POINTS)
     named = {f"score ({result.protocol.measure})": result.scores} | result.metrics

@@ -21,7 +21,7 @@ _PAIR = {"env": "Task", "algo": "Algorithm"}
 def methods(view: View) -> Iterator[Block]:
     yield Text(" ".join(_paragraph(view)))
     yield from _tasks(view)
-    yield from _settings(view)
+    yield from _hyperparameters(view)
     yield from _tuning(view)
     yield from _sources(view)
     noted = [(n, t, e) for t, e in view.entries for run in e.runs for n in run.result.notes]
@@ -62,12 +62,12 @@ def _paragraph(view: View) -> Iterator[str]:
         "reference has 1.",
         "minmax": "Scores are normalised so that the worst run on a task has 0 and the best has 1.",
         "none": "Scores are not normalised.",
-    }[view.comparison.normalize]
+    }[view.ranking.normalize]
     yield (
-        "Aggregates follow Agarwal et al. (2021), with every task weighing the same. Intervals are "
-        f"95% percentile intervals from {RESAMPLES:,} bootstrap resamples of the runs within each "
-        "task. A lead counts as distinguishable from noise if its interval excludes 0 and a "
-        "two-sided permutation test, also within tasks, gives p ≤ 0.05."
+        "Aggregates follow Agarwal et al. (2021), with every task weighing the same. Confidence "
+        f"intervals are 95% percentile intervals from {RESAMPLES:,} bootstrap resamples of the "
+        "runs within each task. A lead counts as distinguishable from noise if its interval "
+        "excludes 0 and a two-sided permutation test, also within tasks, gives p ≤ 0.05."
     )
     trained = [result for result in _results(view) if result.imported is None]
     versions = grouped(sorted({pair for r in trained for pair in _versions(r)}), lambda p: p[0])
@@ -85,28 +85,25 @@ def _versions(result: Result) -> list[tuple[str, str]]:
 def _tasks(view: View) -> Iterator[Block]:
     header = {
         "env": "Task", "measure": "Measure", "budget": "Budget", "evaluations": "Evaluations",
-        "eval_episodes": "Episodes", "max_episode_steps": "Step cap", "random": "Random",
-        "reference": "Reference", "source": "Source of the reference",
+        "eval_episodes": "Episodes", "max_episode_steps": "Episode step limit",
+        "random": "Random", "reference": "Reference", "source": "Source of the reference",
     }  # fmt: skip
     records = []
     for task in view.tasks:
         protocol, scale = task.result.protocol, task.scale
-        terms = [getattr(protocol, "steps" if n == "budget" else n) for n in list(header)[2:6]]
-        known = terms if task.verified else [None] * len(terms)
-        records.append(
-            (task.label, task.measure, *known, scale.random, scale.reference, scale.source)
-        )
-    yield plain_table("tasks", "The tasks and their terms.", header, records)
+        counts = [getattr(protocol, "steps" if n == "budget" else n) for n in list(header)[2:6]]
+        known = counts if task.verified else [None] * len(counts)
+        levels = scale.random, scale.reference, scale.source
+        records.append((task.label, task.measure, *known, *levels))
+    yield plain_table("tasks", "Each task's budget and evaluation settings.", header, records)
 
 
-def _settings(view: View) -> Iterator[Block]:
-    """An algorithm's usual settings once, and then what is tuned differently for some tasks."""
+def _hyperparameters(view: View) -> Iterator[Block]:
+    """An algorithm's usual hyperparameters once, and then those that differ on some tasks."""
     records = []
     for algo in view.algos:
-        by_task = {
-            t.label: t.entries[algo].result.settings for t in view.tasks if algo in t.entries
-        }
-        written = {task: _assignments(settings) for task, settings in by_task.items()}
+        tasks = (task for task in view.tasks if algo in task.entries)
+        written = {t.label: _assignments(t.entries[algo].result.settings) for t in tasks}
         usual = {
             key: Counter(each.get(key) for each in written.values()).most_common(1)[0][0]
             for key in dict.fromkeys(key for each in written.values() for key in each)
@@ -117,11 +114,11 @@ def _settings(view: View) -> Iterator[Block]:
         }
         if text := ", ".join(filter(None, usual.values())):
             records.append((algo, "all, except as below" if any(changes.values()) else "all", text))
-        for change, tasks in grouped(changes, changes.__getitem__).items():
-            records += [(algo, ", ".join(tasks), change)] if change else []
+        for change, labels in grouped(changes, changes.__getitem__).items():
+            records += [(algo, ", ".join(labels), change)] if change else []
     if records:
-        header = {"algo": "Algorithm", "envs": "Tasks", "settings": "Settings"}
-        yield plain_table("settings", "Every setting.", header, records, folded=True)
+        header = {"algo": "Algorithm", "envs": "Tasks", "settings": "Hyperparameters"}
+        yield plain_table("settings", "All hyperparameters.", header, records, folded=True)
 
 
 def _assignments(settings: dict[str, Any]) -> dict[str, str]:
@@ -141,7 +138,7 @@ def _tuning(view: View) -> Iterator[Block]:
             for (algo, budget), same in sorted(rows.items())
         ]
         header = {"algo": "Algorithm", "envs": "Tasks", "tuning": "Tuning budget"}
-        yield plain_table("tuning", "What was spent on choosing the settings.", header, records)
+        yield plain_table("tuning", "The budget of hyperparameter tuning.", header, records)
 
 
 def _sources(view: View) -> Iterator[Block]:

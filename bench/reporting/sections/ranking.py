@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.reporting.ranking import level
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import Block, Cell, Figure, Table, cell, estimate_cell
+from bench.reporting.render.blocks import Block, Cell, Figure, ReportTable, cell, estimate_cell
 from bench.reporting.view import View
 from bench.stats.aggregates import profile
 from bench.stats.bootstrap import band
@@ -16,50 +16,50 @@ from bench.text import counted, decimals_for, number, span
 TITLES = {"iqm": "IQM", "mean": "Mean", "median": "Median", "optimality_gap": "Optimality gap"}
 
 
-def ranking(view: View) -> Iterator[Block]:
+def aggregates(view: View) -> Iterator[Block]:
     if not view.compared:
         return
-    estimates, titles = view.comparison.estimates, _titles(view)
+    estimates, titles = view.ranking.estimates, _titles(view)
     panels = {
         title: {algo: estimates[algo][metric] for algo in view.compared}
         for metric, title in titles.items()
     }
     caption = (
-        f"Final {view.score_name} over {counted(len(view.comparison.normalizers), 'task')}, with 95% "
-        "intervals. The IQM is the mean of the middle half of all runs. The mean and the median "
-        "are those of the tasks' means."
+        f"Final {view.score_name} over {counted(len(view.ranking.normalizers), 'task')}, with 95% "
+        "confidence intervals. The IQM is the mean of the middle half of all runs. The mean and "
+        "the median are those of the tasks' means."
     )
     if "optimality_gap" in titles:
         caption += " The optimality gap is the mean shortfall from 1, so less is better."
-    draw = partial(plots.intervals, panels, view.pens, view.options.width, view.score_name)
+    draw = partial(plots.intervals, panels, view.styles, view.options.width, view.score_name)
     yield Figure(view.file("aggregate"), caption, draw)
     yield aggregate_table(view)
 
 
 def _titles(view: View) -> dict[str, str]:
     """Where raw scores only stand in for normalised ones, a shortfall from 1 means nothing."""
-    stand_in = view.comparison.normalize == "none" != view.options.normalize
+    stand_in = view.ranking.normalize == "none" != view.options.normalize
     return {key: TITLES[key] for key in TITLES if not (stand_in and key == "optimality_gap")}
 
 
-def aggregate_table(view: View) -> Table:
-    comparison, estimates, titles = view.comparison, view.comparison.estimates, _titles(view)
+def aggregate_table(view: View) -> ReportTable:
+    ranking, estimates, titles = view.ranking, view.ranking.estimates, _titles(view)
     decimals = decimals_for(row[metric].value for row in estimates.values() for metric in titles)
     levels = {metric: [level(row[metric]) for row in estimates.values()] for metric in titles}
     rows, records = [], []
     for algo in view.compared:
-        rank, seeds = comparison.rank(algo), comparison.seeds(algo)
+        rank, seeds = ranking.rank(algo), ranking.seeds(algo)
         row = [cell(rank), view.algo_cell(algo)]
         for metric in titles:
             best = (min if metric == "optimality_gap" else max)(levels[metric])
             found = estimates[algo][metric]
             row.append(estimate_cell(found, decimals, level(found) == best and len(estimates) > 1))
         rows.append([*row, Cell(span(seeds, "seed").rpartition(" ")[0], min(seeds))])
-        basis = len(seeds), sum(seeds), comparison.normalize
+        basis = len(seeds), sum(seeds), ranking.normalize
         records += [(algo, metric, *found, *basis) for metric, found in estimates[algo].items()]
-    return Table(
+    return ReportTable(
         view.file("aggregate"),
-        f"Final {view.score_name}, with 95% intervals. The best of each column is bold.",
+        f"Final {view.score_name}, with 95% confidence intervals. The best of each column is bold.",
         ["Rank", "Algorithm", *titles.values(), "Seeds"],
         rows,
         ["algo", "metric", "estimate", "low", "high", "tasks", "runs", "normalize"],
@@ -70,21 +70,21 @@ def aggregate_table(view: View) -> Table:
 def profiles(view: View) -> Iterator[Block]:
     if not view.compared:
         return
-    finals = view.comparison.finals
+    finals = view.ranking.finals
     scores = np.concatenate([runs for sample in finals.values() for runs in sample.scores.values()])
     # A few runs far below the rest would otherwise take up the whole axis.
     low, high = np.quantile(scores, [0.02, 0.98])
-    if view.comparison.normalize != "none":
+    if view.ranking.normalize != "none":
         low, high = np.clip(low, -1, 0), max(high, 1)
     margin = 0.03 * (high - low or 1)
     thresholds = np.linspace(low - margin, high + margin, 101)
     lines = [plots.Line(a, thresholds, band(profile(finals[a], thresholds))) for a in view.compared]
     yield Figure(
         view.file("profiles"),
-        "Performance profiles: the share of all runs that end above each score, with 95% bands. "
-        "A curve that lies wholly above another is better at every level.",
+        "Performance profiles: the share of all runs that end above each score, with 95% "
+        "confidence bands. A curve that lies wholly above another is better at every level.",
         partial(
-            plots.lines, [plots.Panel("", lines)], view.pens, view.options.width,
+            plots.lines, [plots.Panel("", lines)], view.styles, view.options.width,
             view.score_name, "share of runs above",
         ),
     )  # fmt: skip
@@ -94,28 +94,28 @@ def head_to_head(view: View) -> Iterator[Block]:
     algos = view.compared
     if len(algos) < 2:
         return
-    chances = view.comparison.improvements
-    values = np.array([[np.nan if x == y else chances[x, y].value for y in algos] for x in algos])
+    probs = view.ranking.improvements
+    values = np.array([[np.nan if x == y else probs[x, y].value for y in algos] for x in algos])
     texts = [["" if np.isnan(value) else number(value, 2) for value in row] for row in values]
     caption = (
-        "Probability of improvement: the chance that a run of the row's algorithm beats a run of "
-        f"the column's, averaged over {counted(len(view.comparison.common), 'task')}."
+        "Probability of improvement: the probability that a run of the row's algorithm scores "
+        f"above a run of the column's, averaged over {counted(len(view.ranking.common), 'task')}."
     )
     yield Figure(
         view.file("improvement"),
-        f"{caption} 0.5 is an even match. It says how often, and not by how much.",
+        f"{caption} 0.5 means no advantage. It does not show the size of a difference.",
         partial(plots.heat_map, algos, algos, values, texts, "vlag_r", view.options.width),
     )
-    yield Table(
+    yield ReportTable(
         view.file("improvement"),
-        "Probability of improvement of the row over the column, with 95% intervals.",
+        "Probability of improvement of the row over the column, with 95% confidence intervals.",
         ["Algorithm", *algos],
         [
             [view.algo_cell(x)]
-            + [Cell("") if x == y else estimate_cell(chances[x, y], 2) for y in algos]
+            + [Cell("") if x == y else estimate_cell(probs[x, y], 2) for y in algos]
             for x in algos
         ],
         ["algo", "against", "estimate", "low", "high"],
-        [(x, y, *chances[x, y]) for x in algos for y in algos if x != y],
+        [(x, y, *probs[x, y]) for x in algos for y in algos if x != y],
         folded=True,
     )

@@ -9,9 +9,9 @@ import numpy as np
 from bench.counts import format_count
 from bench.reporting.ranking import level
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import Block, Cell, Figure, Table, cell, estimate_cell
+from bench.reporting.render.blocks import Block, Cell, Figure, ReportTable, cell, estimate_cell
 from bench.reporting.sections.learning import areas
-from bench.reporting.study import Entry, Task
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.reporting.view import View, raw_name
 from bench.stats.curves import cost_to_reach
 from bench.stats.scores import ScoreNormalizer
@@ -25,10 +25,10 @@ SCORE_COLUMNS = [
 
 def finals(view: View) -> Iterator[Block]:
     columns = [_column(task) for task in view.tasks]
-    yield Table(
+    yield ReportTable(
         view.file("final"),
-        f"Final {raw_name(view.tasks)}: the mean over seeds, with its 95% interval. The highest "
-        "ranked mean of each task is bold.",
+        f"Final {raw_name(view.tasks)}: the mean over seeds, with its 95% confidence interval. "
+        "The highest ranked mean of each task is bold.",
         ["Algorithm", *(task.label for task in view.tasks)],
         [
             [view.algo_cell(algo), *(column.get(algo, Cell(MISSING)) for column in columns)]
@@ -39,7 +39,7 @@ def finals(view: View) -> Iterator[Block]:
     )
 
 
-def _column(task: Task) -> dict[str, Cell]:
+def _column(task: ReportTask) -> dict[str, Cell]:
     best = max((level(entry.mean) for entry in task.ranked.values()), default=None)
     cells = {}
     for algo, entry in task.entries.items():
@@ -52,12 +52,12 @@ def _column(task: Task) -> dict[str, Cell]:
     return cells
 
 
-def _decimals(task: Task) -> int:
+def _decimals(task: ReportTask) -> int:
     return decimals_for(entry.mean.value for entry in task.entries.values())
 
 
 def heat_map(view: View) -> Iterator[Block]:
-    normalize, tasks = view.comparison.normalize, view.comparison.eligible
+    normalize, tasks = view.ranking.normalize, view.ranking.eligible
     if not tasks:
         return
     algos = [algo for algo in view.algos if any(algo in task.ranked for task in tasks)]
@@ -68,9 +68,8 @@ def heat_map(view: View) -> Iterator[Block]:
         shade = task.normalizer("minmax") if normalize == "none" else normalizer
         shades.append(shade(means).clip(0, 1) if shade else means * np.nan)
         decimals = 2 if normalizer and normalize != "none" else _decimals(task)
-        texts.append(
-            [number(value, decimals) for value in (normalizer(means) if normalizer else means)]
-        )
+        shown = normalizer(means) if normalizer else means
+        texts.append([number(value, decimals) for value in shown])
     caption = f"Mean final {view.score_name} on each task. Darker is better."
     if not all(task.normalizer(normalize) for task in tasks):
         caption += " Tasks without a reference are unshaded, and show raw scores."
@@ -89,10 +88,8 @@ def every_score(view: View) -> Iterator[Block]:
         median = float(np.median(entry.finals)) if entry.curves else math.nan
         area = float(areas(entry).mean()) if entry.curves else math.nan
         counts = len(entry.runs), entry.count("diverged"), entry.count("failed")
-        terms = entry.budget, entry.result.protocol.measure
-        records.append(
-            (task.label, entry.algo, *counts, *terms, *entry.mean, median, normalized, area)
-        )
+        about = task.label, entry.algo, *counts, entry.budget, entry.result.protocol.measure
+        records.append((*about, *entry.mean, median, normalized, area))
         decimals = _decimals(task)
         rows.append([
             Cell(task.label), view.algo_cell(entry.algo), cell(len(entry.curves)),
@@ -100,7 +97,7 @@ def every_score(view: View) -> Iterator[Block]:
             estimate_cell(entry.mean, decimals), Cell(number(median, decimals), median),
             Cell(number(normalized, 2), normalized), Cell(number(area, decimals), area),
         ])  # fmt: skip
-    yield Table(
+    yield ReportTable(
         "scores",
         "Final scores and the area under the curve (AUC), raw unless said otherwise.",
         ["Task", "Algorithm", "Seeds", "Budget", "Mean", "Median", "Normalised mean", "AUC"],
@@ -119,9 +116,8 @@ def _thresholds(view: View) -> Iterator[Block]:
         if threshold is None or normalizer is None or entry.algo not in task.ranked:
             continue
         if all(len(curve.steps) > 1 for curve in entry.curves):
-            reached = [
-                cost_to_reach(c.steps, normalizer(c.scores), threshold) for c in entry.curves
-            ]
+            curves = entry.curves
+            reached = [cost_to_reach(c.steps, normalizer(c.scores), threshold) for c in curves]
             count, steps = int(np.isfinite(reached).sum()), float(np.median(reached))
             seconds, machine = _seconds_to_reach(view, entry, normalizer, threshold)
             records.append((task.label, entry.algo, len(reached), count, steps, seconds, machine))
@@ -132,10 +128,10 @@ def _thresholds(view: View) -> Iterator[Block]:
                 *([Cell(machine)] if len(view.machines) > 1 else []),
             ])  # fmt: skip
     if rows:
-        yield Table(
+        yield ReportTable(
             "threshold",
             f"Steps and seconds until a score of {number(threshold)} is first reached: the median "
-            "over all seeds, which needs more than half of them to get there.",
+            "over all seeds, which exists only if more than half of them reach it.",
             ["Task", "Algorithm", "Seeds that reach it", "Steps", "Seconds", "On"][: len(rows[0])],
             rows,
             ["env", "algo", "seeds", "reached", "steps", "seconds", "hardware"],
@@ -144,7 +140,7 @@ def _thresholds(view: View) -> Iterator[Block]:
 
 
 def _seconds_to_reach(
-    view: View, entry: Entry, normalizer: ScoreNormalizer, threshold: float
+    view: View, entry: ReportEntry, normalizer: ScoreNormalizer, threshold: float
 ) -> tuple[float, str]:
     """Over the seeds of one machine: the report's most used one that has any."""
     for machine in view.machines:

@@ -15,7 +15,7 @@ HEADER = {
     "size": "Size",
     "forward_us": "Forward",
     "forward_backward_us": "With backward",
-    "stock": "Stock way",
+    "stock": "Standard implementation",
     "stock_forward_us": "Its forward",
     "stock_forward_backward_us": "With backward",
 }
@@ -41,12 +41,8 @@ def timings(records: Sequence[Timings], width: float) -> Iterator[Block]:
             f"One call on {place}, at each size, with the backward pass where there is one.",
             partial(plots.dot_rows, [case for _, case in rows], series, width, "microseconds"),
         )
-        yield plain_table(
-            name,
-            f"Median microseconds per call on {place}.",
-            HEADER,
-            [_record(case) for case in cases.values()],
-        )
+        caption = f"Median microseconds per call on {place}."
+        yield plain_table(name, caption, HEADER, [_record(case) for case in cases.values()])
 
 
 def _microseconds(duration: Duration | None) -> float:

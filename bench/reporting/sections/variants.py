@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.reporting.render.blocks import Block, Cell, Table, cell, estimate_cell
-from bench.reporting.study import Entry, Task
+from bench.reporting.render.blocks import Block, Cell, ReportTable, cell, estimate_cell
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.reporting.view import View
 from bench.stats.bootstrap import Floats
 from bench.stats.paired import holm, paired_change
@@ -19,11 +19,9 @@ def variants(view: View) -> Iterator[Block]:
         if (plain := _plain_form(task, entry)) and len(changes := _changes(entry, plain))
     ]
     tests = [paired_change(changes) for *_, changes in pairs]
-    rows, records, stand_out = [], [], holm([p_value for _, p_value in tests])
-    for (task, entry, plain, changes), (found, _), is_clear in zip(
-        pairs, tests, stand_out, strict=True
-    ):
-        effect = "unclear" if changes.any() else "the same on every seed"
+    rows, records, clear = [], [], holm([p_value for _, p_value in tests])
+    for (task, entry, plain, changes), test, is_clear in zip(pairs, tests, clear, strict=True):
+        found, effect = test[0], "unclear" if changes.any() else "the same on every seed"
         if is_clear:
             effect = "higher" if found.value > 0 else "lower"
         records.append((task.label, entry.algo, plain.algo, len(changes), *found, effect))
@@ -32,11 +30,11 @@ def variants(view: View) -> Iterator[Block]:
             estimate_cell(found, decimals_for([plain.mean.value, *found])), Cell(effect),
         ])  # fmt: skip
     if rows:
-        yield Table(
+        yield ReportTable(
             view.file("variants"),
             "A variant's final score less that of its plain algorithm, seed by seed: the mean, "
-            "with its 95% t-interval. It is called higher or lower only if it passes Holm's "
-            "correction over this table.",
+            "with its 95% confidence interval (Student's t). It is called higher or lower only if "
+            "it passes Holm's correction over this table.",
             ["Task", "Variant", "Seeds", "Change", "Effect"],
             rows,
             ["env", "algo", "against", "seeds", "change", "low", "high", "effect"],
@@ -44,7 +42,7 @@ def variants(view: View) -> Iterator[Block]:
         )
 
 
-def _plain_form(task: Task, entry: Entry) -> Entry | None:
+def _plain_form(task: ReportTask, entry: ReportEntry) -> ReportEntry | None:
     name, is_variant, rest = entry.result.algo.partition("[")
     if not is_variant or entry.algo not in task.ranked:
         return None
@@ -52,7 +50,7 @@ def _plain_form(task: Task, entry: Entry) -> Entry | None:
     return next((other for other in task.ranked.values() if other.result.algo == plain), None)
 
 
-def _changes(entry: Entry, plain: Entry) -> Floats:
+def _changes(entry: ReportEntry, plain: ReportEntry) -> Floats:
     others = {curve.run.seed: curve.scores[-1] for curve in plain.curves}
     paired = (curve for curve in entry.curves if curve.run.seed in others)
     return np.array([curve.scores[-1] - others[curve.run.seed] for curve in paired])

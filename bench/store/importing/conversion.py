@@ -80,21 +80,21 @@ def _restored(curve: Curve) -> Result | None:
 
 def _outcome(curve: Curve) -> dict[str, Any]:
     """A seed with no score failed, and one whose last scores are missing diverged."""
-    who = f"{curve.origin}: seed {curve.seed} of {curve.algo!r} on {curve.env!r}"
+    seed = f"{curve.origin}: seed {curve.seed} of {curve.algo!r} on {curve.env!r}"
     if curve.is_unfinished:
-        log.warning("%s counts as failed: its status is %r, not 'done'", who, curve.status)
+        log.warning("%s counts as failed: its status is %r, not 'done'", seed, curve.status)
         return {"error": f"the table gives its status as {curve.status!r}"}
     if curve.status != "diverged" and all(score is None for score in curve.scores):
-        log.warning("%s has no score, and counts as failed", who)
+        log.warning("%s has no score, and counts as failed", seed)
         return {"error": "the table has no score for it"}
     kept = _evaluated(curve.scores)
     if skipped := len(curve.scores) - len(kept):
-        log.warning("%s has no score at %d of its steps, which are left out", who, skipped)
+        log.warning("%s has no score at %d of its steps, which are left out", seed, skipped)
     steps = [curve.steps[index] for index in kept]
     scores = [curve.scores[index] if _is_number(curve.scores[index]) else None for index in kept]
     lost = [step for step, score in zip(steps, scores, strict=True) if score is None]
     if lost and curve.status != "diverged":
-        log.warning("%s has no finite score from step %d, and counts as diverged", who, lost[0])
+        log.warning("%s has no finite score from step %d, and counts as diverged", seed, lost[0])
     elif curve.status == "diverged" and not lost:
         lost, scores[-1] = steps[-1:], None
     return {
@@ -106,7 +106,7 @@ def _outcome(curve: Curve) -> dict[str, Any]:
 
 
 def _evaluated(scores: list[float | None]) -> list[int]:
-    """Where the numbers are, and the places after the last of them at which the seed was lost."""
+    """Where the numbers are, and the later places at which the seed had diverged."""
     numbers = [index for index, score in enumerate(scores) if _is_number(score)]
     end = numbers[-1] + 1 if numbers else 0
     is_sparse = None in scores[:end]  # Then an empty cell only means that no evaluation was due.

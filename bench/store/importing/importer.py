@@ -94,7 +94,7 @@ def _check_scales(incoming: list[Incoming], stored: dict[Path, Result]) -> None:
 
 
 def _new_seeds(incoming: list[Incoming], stored: dict[Path, Result]) -> list[Result]:
-    """A seed that is there already is passed over, and one that contradicts it is refused."""
+    """A seed that is there already is skipped, and one that contradicts it is refused."""
     copies = defaultdict(list)
     for path, result in stored.items():
         for seed in result.seeds:
@@ -158,7 +158,7 @@ def _warn_of_splits(new: list[Result], stored: list[Result]) -> None:
             )
         elif len(set(map(_pool, results))) > 1:
             log.warning(
-                "%r on %r has runs with different settings or evaluations, which are not pooled. "
-                "To see them side by side, import each with its own --algo",
+                "%r on %r has runs with different hyperparameters or evaluations, which are not "
+                "pooled. To see them side by side, import each with its own --algo",
                 *(algo, env),
             )

@@ -33,7 +33,7 @@ _NOT_A_HYPERPARAMETER = re.compile(
 
 
 def name_curves(curves: list[Curve], names: dict[str, Any]) -> None:
-    """Apply the options, and label other tools' runs so that they never pass for Cohort's."""
+    """Apply the options, and label other tools' runs to tell them from Cohort's."""
     for key, value in names.items():
         _replace(curves, key, value)
     runs: dict[tuple[str | None, str | None], dict[str, int]] = defaultdict(dict)

@@ -42,7 +42,7 @@ def read_curves(paths: Iterable[Path], options: Options) -> list[Curve]:
     if len(empty) == len(curves):
         raise UsageError(f"{empty[0]} holds {lack}")
     for origin in empty:
-        log.warning("passed over %s, which holds %s", origin, lack)
+        log.warning("skipped %s, which holds %s", origin, lack)
     return [curve for curve in curves if curve.scores]
 
 
@@ -67,7 +67,7 @@ def _files(path: Path) -> list[Path]:
     tables = [file for file in files if unpacked(file).suffix.lower() in (".csv", ".tsv")]
     run_folders = {file.parent for file in of_runs}
     for table in (table for table in tables if of_runs and table.parent not in run_folders):
-        log.warning("passed over %s. To import it as a table, give its path", table)
+        log.warning("skipped %s. To import it as a table, give its path", table)
     if not tables and not any(_OWN_RESULT.fullmatch(file.name) for file in files):
         tables = [file for file in files if unpacked(file).suffix.lower() in (".json", ".jsonl")]
     if of_runs or tables:

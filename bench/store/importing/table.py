@@ -143,12 +143,12 @@ def _each_step_once(sheet: Sheet, rows: list[Row], options: Options) -> list[Row
         if first is row or rounded([first.score]) == rounded([row.score]):
             continue
         names = [name for name in row.others if first.others[name] != row.others[name]]
-        cure = "Remove one, or give different runs different seeds or names"
+        remedy = "Remove one, or give different runs different seeds or names"
         if row.step is None and "step" not in options.columns:
-            cure = f"Nothing names the step. {columns.advice('step', names, sheet, options)}"
+            remedy = f"Nothing names the step. {columns.advice('step', names, sheet, options)}"
         problems = [
             f"{sheet.name_row(first.Index)} has another score for the same "
-            f"algorithm, task, seed and step ({first.score} and {row.score}). {cure}"
+            f"algorithm, task, seed and step ({first.score} and {row.score}). {remedy}"
         ]
         problems += [f"they differ in {' and '.join(map(repr, names))}"] if names else []
         raise refusal(sheet.place(row.Index), problems, sheet.cells.columns)
@@ -166,7 +166,7 @@ def _one_value(sheet: Sheet, rows: list[Row], role: str) -> float | None:
 
 
 def _check_spellings(curves: list[Curve]) -> None:
-    """Names are kept as they are, so a slip of the keyboard would make a new algorithm or task."""
+    """Names are kept as they are, so a typo would make a new algorithm or task."""
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
     seeds: dict[tuple[str, str, int | None], Curve] = {}
     for curve in curves:

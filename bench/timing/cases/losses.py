@@ -167,7 +167,7 @@ def imitating(d: Inputs) -> Iterator[Case]:
     shape = (*d.series, d.choices)
     log_probs, actions = d.log_probs(*shape, grad=True), d.integers(d.choices, *d.series)
     prior, mask = d.log_probs(*shape), d.mask(*d.series)
-    confusion, who = d.probs(3, d.choices, d.choices), d.integers(3, *d.series)
+    confusion, rater = d.probs(3, d.choices, d.choices), d.integers(3, *d.series)
     heads, top = d.logits(*d.series, 3, d.choices, grad=True), min(3, d.choices)
     yield Case(imitation.lookahead_loss, heads, actions, ended=_episode_ends(d)["ended"])
     yield Case(
@@ -176,11 +176,11 @@ def imitating(d: Inputs) -> Iterator[Case]:
     yield Case(imitation.in_top_k, prior, actions, top).beside(
         "topk", lambda: (prior.topk(top).indices == actions.unsqueeze(-1)).any(-1)
     )
-    yield Case(imitation.noisy_labels, confusion, who, actions, d.rng).beside(
-        DISTRIBUTIONS, lambda: stock.Categorical(confusion[who, actions]).sample()
+    yield Case(imitation.noisy_labels, confusion, rater, actions, d.rng).beside(
+        DISTRIBUTIONS, lambda: stock.Categorical(confusion[rater, actions]).sample()
     )
-    yield Case(imitation.noisy_label_log_prob, log_probs, confusion, who, actions).beside(
-        PLAIN, lambda: (log_probs.exp() * confusion.mT[who, actions]).sum(-1).log()
+    yield Case(imitation.noisy_label_log_prob, log_probs, confusion, rater, actions).beside(
+        PLAIN, lambda: (log_probs.exp() * confusion.mT[rater, actions]).sum(-1).log()
     )
 
 

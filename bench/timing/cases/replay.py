@@ -1,4 +1,4 @@
-"""The cases of replay sampling, from rings that have wrapped around."""
+"""The cases of replay sampling, from replay buffers that have wrapped around."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,7 +18,7 @@ AnyReplay = TypeVar("AnyReplay", bound=Replay)
 
 GAMMA = 0.99
 KEPT, ADDED = 16, 20
-"""Steps of every environment copy. There are as many copies as a sample has rows."""
+"""Steps of each parallel environment. There are as many of those as a sample has rows."""
 
 
 def cases(d: Inputs) -> Iterator[Case]:

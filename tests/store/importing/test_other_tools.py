@@ -43,7 +43,7 @@ def test_other_settings_and_unfinished_runs_are_not_pooled(tmp_path, out, caplog
     first, second = run(1), run(2, steps=(2500, 5000))
     assert first.series == second.series
     assert run(3, lr=0.01).revision != first.revision
-    assert "different settings" in caplog.text
+    assert "different hyperparameters" in caplog.text
     unfinished = run(4, steps=(1000, 2000))
     assert unfinished.protocol.steps == 2000
     assert "ends well short of its 6,000 steps" in unfinished.notes[-1]
