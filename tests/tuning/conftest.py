@@ -1,0 +1,1 @@
+from tests.comparing.conftest import shipped, workers  # noqa: F401
