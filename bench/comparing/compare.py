@@ -61,8 +61,8 @@ def compare(
 
         rounds = SequentialComparison(session, margin, max_seeds, fresh, shipped)
         if dry_run:
-            title = f"The first of at most {len(rounds.looks)} rounds:"
-            session.show(rounds.missing(rounds.looks[0]), title)
+            title = f"The first of at most {len(rounds.seed_counts)} rounds:"
+            session.show(rounds.missing(rounds.seed_counts[0]), title)
             return rounds.outcome()
         comparison = rounds.run()
 

@@ -1,4 +1,4 @@
-"""Which seeds a comparison uses, and after how many of them it looks."""
+"""Which seeds a comparison uses, and how many of them each interim analysis sees."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ MOST_ROUNDS = 50
 FIRST_FRESH_SEED = 1_000_000
 
 
-def looks_of(
+def seed_counts_of(
     first_round: Sequence[RunKey], seeds: int | None, max_seeds: int | None
 ) -> tuple[int, ...]:
     """The count of seeds after each round. Rounds are whole cohorts, so none is trained twice."""

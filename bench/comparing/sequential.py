@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from bench.comparing.confounds import revisions_tried, unequal_tuning
 from bench.comparing.pairwise import PairwiseTest
 from bench.comparing.result import Comparison
-from bench.comparing.rounds import fresh_start, looks_of
-from bench.comparing.scoring import require_one_measure
+from bench.comparing.rounds import fresh_start, seed_counts_of
 from bench.comparing.shipped import Shipped
 from bench.comparing.text import interval_of
 from bench.errors import UsageError
@@ -14,12 +13,12 @@ from bench.execution.session import Session
 from bench.planning.job import Job
 from bench.planning.request import Request
 from bench.planning.variants import Variant, expand_variants
-from bench.reporting.selection import grouped
+from bench.stats.scores import require_one_measure
 from bench.stats.sequential import Design
 from bench.store.baselines import OF_TASK
 from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
-from bench.store.selection import Run
+from bench.store.selection import Run, grouped
 from bench.text import listed
 
 
@@ -36,28 +35,28 @@ class SequentialComparison:
         first_jobs = session.plan()
         first_round = [job.run_key for job in first_jobs]
         require_one_measure(first_round)
-        self.looks, self._first = (
-            looks_of(first_round, request.seeds, max_seeds),
+        self.seed_counts, self._first = (
+            seed_counts_of(first_round, request.seeds, max_seeds),
             request.first_seed,
         )
         if fresh:
             wanted = [job.run_key for job in session.with_records(first_jobs)]
             self._first = fresh_start(wanted, read_folder(self._out).values())
         # One plan for all rounds, so that an edit on the way changes none of them.
-        plan = session.planner.plan(seeds=self.looks[-1], first_seed=self._first)
+        plan = session.planner.plan(seeds=self.seed_counts[-1], first_seed=self._first)
         labels = {r.label for r in baselines if r is not self._algo and shipped and not fresh}
         self.jobs = session.with_checked_baselines(plan.jobs, labels)
         self._jobs = grouped(self.jobs, lambda job: (job.run_key.algo, job.run_key.env))
-        design = Design(self.looks, len(baselines))
+        design = Design(self.seed_counts, len(baselines))
         self._tests = [
             PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in baselines
         ]
         self._shipped = Shipped(labels)
         self._trained: dict[Job, Result] = {}
 
-    def missing(self, look: int) -> list[Job]:
-        """What must be stored or trained before the test can look at this many seeds."""
-        seeds = self._seeds(look)
+    def missing(self, count: int) -> list[Job]:
+        """What must be stored or trained before the test can analyse this many seeds."""
+        seeds = self._seeds(count)
         pairs = {
             (label, env)
             for test in self._undecided
@@ -73,16 +72,16 @@ class SequentialComparison:
 
     def run(self) -> Comparison:
         say = self._session.say
-        for number, look in enumerate(self.looks, 1):
+        for number, count in enumerate(self.seed_counts, 1):
             if not self._undecided:
                 break
-            seeds = self._seeds(look)
-            say(f"Round {number} of at most {len(self.looks)}: seeds {seeds[0]}-{seeds[-1]}.")
-            if failures := self._train(self.missing(look)):
+            seeds = self._seeds(count)
+            say(f"Round {number} of at most {len(self.seed_counts)}: seeds {seeds[0]}-{seeds[-1]}.")
+            if failures := self._train(self.missing(count)):
                 decided = [test for test in self._tests if test.verdict != "undecided"]
                 return self.outcome(decided, failures)
             for test in self._undecided:
-                test.look(*(self._runs(label, test, look) for label in self._labels(test)))
+                test.analyze(*(self._runs(label, test, count) for label in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
         return self.outcome(self._tests)
 
@@ -97,7 +96,7 @@ class SequentialComparison:
             algo=self._algo.label,
             margin=self._margin,
             first_seed=self._first,
-            max_seeds=self.looks[-1],
+            max_seeds=self.seed_counts[-1],
             revisions=revisions_tried(self._algo.algorithm.name, envs, seeds, stored),
             baselines=[
                 test.finding(self._shipped_envs(test), self._outdated(test)) for test in tests
@@ -132,8 +131,8 @@ class SequentialComparison:
             self._trained[job] = next(result for result in found if seeds <= set(result.seeds))
         return [f"{result}: {result.error}" for result in results if result.error is not None]
 
-    def _runs(self, label: str, test: PairwiseTest, look: int) -> dict[str, list[Run]]:
-        seeds = self._seeds(look)
+    def _runs(self, label: str, test: PairwiseTest, count: int) -> dict[str, list[Run]]:
+        seeds = self._seeds(count)
         return {
             env: [
                 run

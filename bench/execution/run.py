@@ -9,7 +9,7 @@ from bench.arguments import DEFAULT_RESULTS
 from bench.execution.session import Session
 from bench.planning.job import parse_shard, shard_of
 from bench.planning.request import CHECKPOINT_SECONDS, Request
-from bench.reporting.summary import summary_table
+from bench.stats.summary import summary_table
 from bench.store.selection import Run, runs_of
 
 

@@ -11,63 +11,37 @@ import numpy as np
 from bench.counts import format_count
 from bench.errors import UsageError, unknown
 from bench.reporting.options import Normalize, Options
-from bench.reporting.selection import PassedOver, choose, grouped, rows_of, shown_suites
+from bench.reporting.selection import PassedOver, choose, rows_of, shown_suites
 from bench.stats.aggregates import mean
 from bench.stats.bootstrap import Estimate, Floats, Sample, estimate
+from bench.stats.scores import (
+    ScoreNormalizer,
+    Scores,
+    diverged_score,
+    reference_normalizer,
+    scale_of,
+)
 from bench.store.baselines import Outdated
 from bench.store.result import INCEPTION_SCORE, RETURN, TRAINING_RETURN, Result, Scale
-from bench.store.selection import Run
-
-
-class Curve(NamedTuple):
-    """One seed's evaluations, with a stand-in score from where it diverged."""
-
-    result: Result
-    steps: Floats
-    scores: Floats
-    seconds: Floats
-    """Its share of its cohort's. Empty if they are not known."""
-    machine: str
+from bench.store.selection import Run, grouped
 
 
 class Row(NamedTuple):
     label: str
-    is_spare: bool
+    has_other_budget: bool
     """Whether it holds imported seeds with another budget than most of that algorithm's."""
 
 
-class ScoreNormalizer(NamedTuple):
-    """Puts raw scores on a common scale."""
-
-    zero: float
-    unit: float
-
-    def __call__(self, scores: Floats | float) -> Floats:
-        return np.asarray((scores - self.zero) / self.unit)
-
-
 @dataclass(frozen=True, eq=False)
-class Entry:
-    """One algorithm on one task."""
+class ReportEntry(Scores):
+    """One row of the report on one task."""
 
     algo: str
     """The row's label."""
-    runs: list[Run]
-    curves: list[Curve]
-    """Of the seeds that have scores."""
-
-    @property
-    def result(self) -> Result:
-        """Stands for all of its results, in what they have in common."""
-        return self.runs[0].result
 
     @property
     def budget(self) -> int:
         return max(run.result.protocol.steps for run in self.runs)
-
-    @cached_property
-    def finals(self) -> Floats:
-        return np.array([curve.scores[-1] for curve in self.curves])
 
     @cached_property
     def mean(self) -> Estimate:
@@ -79,25 +53,19 @@ class Entry:
         """Keyed by the stored names, so that a label changes no interval."""
         return Sample({self.result.env: values}, self.result.algo)
 
-    def timed_on(self, machine: str) -> list[Curve]:
-        return [curve for curve in self.curves if curve.machine == machine and curve.seconds.any()]
-
-    def count(self, status: str) -> int:
-        return sum(status_of(run) == status for run in self.runs)
-
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class ReportTask:
     env: str
     label: str
     suites: list[str]
     scale: Scale
-    entries: dict[str, Entry]
+    entries: dict[str, ReportEntry]
     """All that is shown, by label."""
-    ranked: dict[str, Entry]
+    ranked: dict[str, ReportEntry]
     """The entries that have scores and may be compared with each other."""
     result: Result
-    """One of the results that set the task's terms."""
+    """One of the results that set the task's budget and evaluation settings."""
 
     @property
     def measure(self) -> str:
@@ -111,14 +79,9 @@ class Task:
     def normalizer(self, normalize: Normalize) -> ScoreNormalizer | None:
         if normalize == "none":
             return ScoreNormalizer(0, 1)
-        if normalize == "minmax":
-            return self._range
-        random, reference = self.scale.random, self.scale.reference
-        if random is None or reference is None or reference <= random:
-            return None
-        return ScoreNormalizer(random, reference - random)
+        return self._range if normalize == "minmax" else reference_normalizer(self.scale)
 
-    def narrowed(self, algos: set[str]) -> "Task":
+    def narrowed(self, algos: set[str]) -> "ReportTask":
         """With only the entries that are stored under these names."""
         entries = {label: e for label, e in self.entries.items() if e.result.algo in algos}
         ranked = {label: e for label, e in self.ranked.items() if label in entries}
@@ -132,7 +95,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Study:
-    tasks: list[Task]
+    tasks: list[ReportTask]
     algos: list[str]
     """Every row's label, in the order in which colours are given out: the most often seen first."""
     passed_over: list[PassedOver]
@@ -141,11 +104,7 @@ class Study:
     """The results that it was made from and does not show."""
     outdated: Sequence[Outdated] = ()
 
-    @property
-    def entries(self) -> list[tuple[Task, Entry]]:
-        return [(task, entry) for task in self.tasks for entry in task.entries.values()]
-
-    def tasks_of(self, suite: str) -> list[Task]:
+    def tasks_of(self, suite: str) -> list[ReportTask]:
         """Without the rows that only other suites brought to them."""
         tasks = [task for task in self.tasks if suite in task.suites]
         runs = (run for task in tasks for entry in task.entries.values() for run in entry.runs)
@@ -170,13 +129,13 @@ def make_study(results: Sequence[Result], options: Options) -> Study:
     tasks.sort(key=lambda task: (options.position(task.label, task.env), task.env))
     entries = grouped((e for task in tasks for e in task.entries.values()), lambda e: e.algo)
 
-    def prominence(algo: str) -> tuple[bool, int, str, str]:
+    def colour_order(algo: str) -> tuple[bool, int, str, str]:
         result = entries[algo][0].result
         return result.imported is not None, -len(entries[algo]), result.algo, algo
 
     shown_ids = {id(run.result) for run in runs}
     superseded = [result for result in results if id(result) not in shown_ids]
-    return Study(tasks, sorted(entries, key=prominence), passed_over, options, superseded)
+    return Study(tasks, sorted(entries, key=colour_order), passed_over, options, superseded)
 
 
 def _skills_apart(results: Sequence[Result]) -> list[Result]:
@@ -188,25 +147,6 @@ def _skills_apart(results: Sequence[Result]) -> list[Result]:
         else result
         for result in results
     ]
-
-
-def status_of(run: Run) -> str:
-    """A last score that is missing or infinite counts as a divergence, marked or not."""
-    if run.status != "done":
-        return run.status
-    last = run.result.scores[run.row][-1]
-    return "done" if last is not None and np.isfinite(last) else "diverged"
-
-
-def machine_of(result: Result) -> str:
-    hardware = result.provenance.get("hardware")
-    if isinstance(hardware, dict) and hardware:
-        return describe_hardware(hardware)
-    return f"unrecorded hardware{f' ({result.imported})' if result.imported else ''}"
-
-
-def describe_hardware(hardware: dict[str, str]) -> str:
-    return ", ".join(str(hardware[part]) for part in sorted(hardware))
 
 
 def _rows(runs: list[Run], options: Options) -> dict[int, Row]:
@@ -243,59 +183,26 @@ def _require_distinct(labelled: Iterable[tuple[str, str]], kind: str) -> None:
             raise UsageError(f"--label gives two {kind} the name {label!r}")
 
 
-def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Options) -> Task:
-    def standing(run: Run) -> tuple[bool, bool, bool, str, bool]:
+def _task(runs: list[Run], rows: dict[int, Row], suites: list[str], options: Options) -> ReportTask:
+    def rank_group(run: Run) -> tuple[bool, bool, bool, str, bool]:
         """Equal for runs that may be compared, and least for those that are ranked."""
         measure, imported = run.result.protocol.measure, run.result.imported is not None
-        is_spare = rows[id(run.result)].is_spare
-        return imported, measure == TRAINING_RETURN, measure != RETURN, measure, is_spare
+        other_budget = rows[id(run.result)].has_other_budget
+        return imported, measure == TRAINING_RETURN, measure != RETURN, measure, other_budget
 
-    def entries(peers: list[Run]) -> dict[str, Entry]:
-        floor, by_row = _floor(peers), grouped(peers, lambda run: rows[id(run.result)].label)
-        return {label: _entry(label, by_row[label], floor) for label in sorted(by_row)}
+    def entries(peers: list[Run]) -> dict[str, ReportEntry]:
+        by_seed, stand_in = sorted(peers, key=lambda run: run.seed), diverged_score(peers)
+        by_row = grouped(by_seed, lambda run: rows[id(run.result)].label)
+        return {label: ReportEntry(by_row[label], stand_in, label) for label in sorted(by_row)}
 
-    leading, *others = (peers for _, peers in sorted(grouped(runs, standing).items()))
+    leading, *others = (peers for _, peers in sorted(grouped(runs, rank_group).items()))
     first, comparable = leading[0].result, entries(leading)
-    return Task(
+    return ReportTask(
         env=first.env,
         label=options.label(first.env),
         suites=suites,
-        scale=_scale(leading),
+        scale=scale_of(leading),
         entries=comparable | {k: entry for peers in others for k, entry in entries(peers).items()},
         ranked={label: entry for label, entry in comparable.items() if entry.curves},
         result=first,
     )
-
-
-def _scale(runs: list[Run]) -> Scale:
-    """The fullest and newest scale, so that every algorithm is measured against the same."""
-
-    def preference(result: Result) -> tuple[object, ...]:
-        scale = result.scale
-        return scale.random is not None, scale.reference is not None, result.last_used
-
-    return max((run.result for run in runs), key=preference).scale
-
-
-def _floor(runs: list[Run]) -> float:
-    """What a diverged seed scores: as the random policy does, or else the task's lowest score."""
-    if (random := _scale(runs).random) is not None:
-        return random
-    curves = (run.result.scores[run.row] for run in runs if run.status != "failed")
-    scores = np.array([score for curve in curves for score in curve], dtype=float)
-    return float(min(scores[np.isfinite(scores)], default=np.nan))
-
-
-def _entry(label: str, runs: list[Run], floor: float) -> Entry:
-    runs, curves = sorted(runs, key=lambda run: run.seed), []
-    for run in runs:
-        if run.status == "failed":
-            continue
-        result = run.result
-        scores = np.array(result.scores[run.row], dtype=float)
-        scores[~np.isfinite(scores)] = floor
-        if np.isfinite(scores).all():
-            steps, seconds = np.array(result.steps, float), np.array(result.seconds, float)
-            share = seconds / len(result.seeds)
-            curves.append(Curve(result, steps, scores, share, machine_of(result)))
-    return Entry(label, runs, curves)

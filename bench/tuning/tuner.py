@@ -13,7 +13,7 @@ from bench.errors import UsageError
 from bench.execution.session import Session
 from bench.planning.limits import require_writable
 from bench.planning.request import FIRST_TUNING_SEED, Request
-from bench.reporting.sections.methods import tuning_budget
+from bench.stats.summary import tuning_budget
 from bench.store.files import slug
 from bench.store.result import Tuning
 from bench.variant_syntax import parse_variant, variant_label

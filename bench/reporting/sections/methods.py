@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench.reporting.render.blocks import Block, Text, plain_table
-from bench.reporting.selection import grouped
-from bench.reporting.study import machine_of
 from bench.reporting.view import View
 from bench.stats.bootstrap import RESAMPLES
+from bench.stats.scores import machine_of, status_of
+from bench.stats.summary import tuning_budget
 from bench.store.csv_record import RESTORED
-from bench.store.result import Result, Tuning
-from bench.text import counted, listed, short, span
+from bench.store.result import Result
+from bench.store.selection import Run, grouped
+from bench.text import counted, listed, span
+
+_PAIR = {"env": "Task", "algo": "Algorithm"}
 
 
 def methods(view: View) -> Iterator[Block]:
     yield Text(" ".join(_paragraph(view)))
     yield from _tasks(view)
-    yield from _settings(view)
+    yield from _hyperparameters(view)
     yield from _tuning(view)
     yield from _sources(view)
     noted = [(n, t, e) for t, e in view.entries for run in e.runs for n in run.result.notes]
@@ -59,12 +62,12 @@ def _paragraph(view: View) -> Iterator[str]:
         "reference has 1.",
         "minmax": "Scores are normalised so that the worst run on a task has 0 and the best has 1.",
         "none": "Scores are not normalised.",
-    }[view.comparison.normalize]
+    }[view.ranking.normalize]
     yield (
-        "Aggregates follow Agarwal et al. (2021), with every task weighing the same. Intervals are "
-        f"95% percentile intervals from {RESAMPLES:,} bootstrap resamples of the runs within each "
-        "task. A lead counts as distinguishable from noise if its interval excludes 0 and a "
-        "two-sided permutation test, also within tasks, gives p ≤ 0.05."
+        "Aggregates follow Agarwal et al. (2021), with every task weighing the same. Confidence "
+        f"intervals are 95% percentile intervals from {RESAMPLES:,} bootstrap resamples of the "
+        "runs within each task. A lead counts as distinguishable from noise if its interval "
+        "excludes 0 and a two-sided permutation test, also within tasks, gives p ≤ 0.05."
     )
     trained = [result for result in _results(view) if result.imported is None]
     versions = grouped(sorted({pair for r in trained for pair in _versions(r)}), lambda p: p[0])
@@ -82,28 +85,25 @@ def _versions(result: Result) -> list[tuple[str, str]]:
 def _tasks(view: View) -> Iterator[Block]:
     header = {
         "env": "Task", "measure": "Measure", "budget": "Budget", "evaluations": "Evaluations",
-        "eval_episodes": "Episodes", "max_episode_steps": "Step cap", "random": "Random",
-        "reference": "Reference", "source": "Source of the reference",
+        "eval_episodes": "Episodes", "max_episode_steps": "Episode step limit",
+        "random": "Random", "reference": "Reference", "source": "Source of the reference",
     }  # fmt: skip
     records = []
     for task in view.tasks:
         protocol, scale = task.result.protocol, task.scale
-        terms = [getattr(protocol, "steps" if n == "budget" else n) for n in list(header)[2:6]]
-        known = terms if task.verified else [None] * len(terms)
-        records.append(
-            (task.label, task.measure, *known, scale.random, scale.reference, scale.source)
-        )
-    yield plain_table("tasks", "The tasks and their terms.", header, records)
+        counts = [getattr(protocol, "steps" if n == "budget" else n) for n in list(header)[2:6]]
+        known = counts if task.verified else [None] * len(counts)
+        levels = scale.random, scale.reference, scale.source
+        records.append((task.label, task.measure, *known, *levels))
+    yield plain_table("tasks", "Each task's budget and evaluation settings.", header, records)
 
 
-def _settings(view: View) -> Iterator[Block]:
-    """An algorithm's usual settings once, and then what is tuned differently for some tasks."""
+def _hyperparameters(view: View) -> Iterator[Block]:
+    """An algorithm's usual hyperparameters once, and then those that differ on some tasks."""
     records = []
     for algo in view.algos:
-        by_task = {
-            t.label: t.entries[algo].result.settings for t in view.tasks if algo in t.entries
-        }
-        written = {task: _assignments(settings) for task, settings in by_task.items()}
+        tasks = (task for task in view.tasks if algo in task.entries)
+        written = {t.label: _assignments(t.entries[algo].result.settings) for t in tasks}
         usual = {
             key: Counter(each.get(key) for each in written.values()).most_common(1)[0][0]
             for key in dict.fromkeys(key for each in written.values() for key in each)
@@ -114,11 +114,11 @@ def _settings(view: View) -> Iterator[Block]:
         }
         if text := ", ".join(filter(None, usual.values())):
             records.append((algo, "all, except as below" if any(changes.values()) else "all", text))
-        for change, tasks in grouped(changes, changes.__getitem__).items():
-            records += [(algo, ", ".join(tasks), change)] if change else []
+        for change, labels in grouped(changes, changes.__getitem__).items():
+            records += [(algo, ", ".join(labels), change)] if change else []
     if records:
-        header = {"algo": "Algorithm", "envs": "Tasks", "settings": "Settings"}
-        yield plain_table("settings", "Every setting.", header, records, folded=True)
+        header = {"algo": "Algorithm", "envs": "Tasks", "settings": "Hyperparameters"}
+        yield plain_table("settings", "All hyperparameters.", header, records, folded=True)
 
 
 def _assignments(settings: dict[str, Any]) -> dict[str, str]:
@@ -138,20 +138,7 @@ def _tuning(view: View) -> Iterator[Block]:
             for (algo, budget), same in sorted(rows.items())
         ]
         header = {"algo": "Algorithm", "envs": "Tasks", "tuning": "Tuning budget"}
-        yield plain_table("tuning", "What was spent on choosing the settings.", header, records)
-
-
-def tuning_budget(tuning: Tuning | None) -> str:
-    """Words that can follow `ppo is`."""
-    if tuning is None:
-        return "not tuned"
-    figures = [
-        tuning.candidates and counted(tuning.candidates, "candidate"),
-        tuning.seeds and f"{counted(tuning.seeds, 'seed')} each",
-        tuning.tasks and f"on {listed(tuning.tasks)}",
-        tuning.steps and f"{short(tuning.steps)} steps in all",
-    ]
-    return f"tuned ({', '.join(str(part) for part in figures if part) or 'budget unrecorded'})"
+        yield plain_table("tuning", "The budget of hyperparameter tuning.", header, records)
 
 
 def _sources(view: View) -> Iterator[Block]:
@@ -174,18 +161,31 @@ def _sources(view: View) -> Iterator[Block]:
     yield plain_table("sources", "Where the results come from.", header, records, folded=True)
 
 
+def failed_seeds(view: View) -> Iterator[Block]:
+    records = [
+        (task.label, entry.algo, listed((str(run.seed) for run in runs), 50), status, cause)
+        for task, entry in view.entries
+        for (status, cause), runs in grouped(entry.runs, _status_and_cause).items()
+        if status != "done"
+    ]
+    caption = (
+        "Failed and diverged seeds. A failed seed has no score. A diverged one counts at the "
+        "random policy's score, or at the task's lowest score where that is unknown."
+    )
+    header = _PAIR | {"seeds": "Seeds", "status": "Status", "cause": "Cause"}
+    if records:
+        yield plain_table("trouble", caption, header, records)
+
+
+def _status_and_cause(run: Run) -> tuple[str, str]:
+    if (step := run.result.diverged.get(run.seed)) is not None:
+        return status_of(run), f"NaN by step {step:,}"
+    return status_of(run), run.result.error or "no finite last score"
+
+
 def passed_over(view: View) -> Iterator[Block]:
     label = view.options.label
+    caption = "Stored results that this report does not use. --steps selects another budget."
+    header = _PAIR | {"reason": "Reason", "budget": "Budget", "seeds": "Seeds"}
     if records := [(label(env), label(algo), *rest) for env, algo, *rest in view.study.passed_over]:
-        yield plain_table(
-            "passed-over",
-            "Stored results that this report does not use. --steps selects another budget.",
-            {
-                "env": "Task",
-                "algo": "Algorithm",
-                "reason": "Why",
-                "budget": "Budget",
-                "seeds": "Seeds",
-            },
-            records,
-        )
+        yield plain_table("passed-over", caption, header, records)
