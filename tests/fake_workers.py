@@ -55,8 +55,7 @@ class Workers:
         rng = np.random.default_rng(int(digest([run_key.algo, run_key.env, run_key.seeds]), 16))
         finals = self.score(run_key) + self.noise * rng.normal(size=len(run_key.seeds))
         return Result(
-            **dict(run_key),
-            scale=self.scale,
+            **dict(run_key) | {"scale": self.scale},
             steps=[0, run_key.protocol.steps],
             seconds=[0, 30 if run_key.algo == "ppo" else 10],
             scores=[[0, None if np.isnan(final) else final] for final in finals],

@@ -1,6 +1,6 @@
 """How fast an outside environment runs, and how long its episodes are."""
 
-import time
+from time import perf_counter
 from typing import NamedTuple
 
 from envs.batch import BatchEnv
@@ -19,13 +19,14 @@ class Pace(NamedTuple):
 
 
 def measure_pace(env: BatchEnv) -> Pace:
-    actor, began = RandomActor(env), time.perf_counter()
+    env.reset([0])  # The first one loads what the environment needs.
+    actor, began = RandomActor(env), perf_counter()
     obs = env.reset([0])
-    reset_seconds, seconds, steps, episodes = time.perf_counter() - began, 0.0, 0, 0
+    reset_seconds, seconds, steps, episodes = perf_counter() - began, 0.0, 0, 0
     while steps < MOST_STEPS and seconds < MOST_SECONDS:
-        actions, began = actor.act(obs, 0), time.perf_counter()
+        actions, began = actor.act(obs, 0), perf_counter()
         outcome = env.step(actions)
-        seconds, steps, obs = seconds + time.perf_counter() - began, steps + 1, outcome.obs
+        seconds, steps, obs = seconds + perf_counter() - began, steps + 1, outcome.obs
         episodes += bool(outcome.terminated[0] or outcome.truncated[0])
     length = steps / episodes if episodes else env.max_episode_steps
     return Pace(seconds / steps, reset_seconds, length)

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from itertools import count
 
 import numba
 import pytest
@@ -74,7 +75,9 @@ def test_the_random_policy_of_an_endless_task_is_bounded_in_steps(tasks):
     assert shares == sorted(shares) and shares[-1] == 1
 
 
-def test_the_estimate_counts_evaluation_and_the_random_policy(tasks):
+def test_the_estimate_counts_evaluation_and_the_random_policy(tasks, monkeypatch):
+    monkeypatch.setattr("envs.adapter.pace.perf_counter", count(step=1e-4).__next__)
+
     def needs(name):
         (job,) = make_plan(Request(algos=["ppo"], envs=[f"{tasks}:{name}"], steps=256)).jobs
         assert Forecast([job], []).total_left([job], 1) > job.needs.seconds
@@ -93,9 +96,9 @@ def test_random_takes_no_training_step_and_its_score_is_measured_once(tasks, cap
         options = f"--cohort-size 1 --seeds {seeds} --no-report --out {tasks.parent / 'out'}"
         assert main(f"{line} {options}".split()) == 0
         pids = (counter := tasks.with_name("steps")).read_text().split()
-        count = len(pids) - pids.count(str(os.getpid()))  # The check here stops by the clock.
+        steps = len(pids) - pids.count(str(os.getpid()))  # The check here stops by the clock.
         counter.unlink()
-        return count
+        return steps
 
     first, second = steps_of(3), steps_of(6)
     assert first - second == 101 and first < 20_000

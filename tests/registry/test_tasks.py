@@ -221,7 +221,7 @@ def test_a_renamed_task_keeps_its_terms_and_a_changed_one_loses_its_reference(tm
     )
     suite = read_suite(tmp_path / "s.toml")
     same, changed = (Layers.of(name, suite, "standard") for name in suite.envs)
-    assert same.term("steps") == changed.term("steps") == built_in_suites()["mujoco"].steps
+    assert same.count("steps") == changed.count("steps") == built_in_suites()["mujoco"].steps
     assert (same.task_spec().reference, changed.task_spec().reference) == (3800, None)
 
 
@@ -230,7 +230,7 @@ def test_a_built_in_takes_wrappers_and_keeps_its_reference(project):
     trial = build_trial(job)
     assert next(trial.run())[0].reward.unique().tolist() == [11]
     plain = find_task(TaskSpec(source="cartpole")).task
-    wrapped = find_task(job.task.model_copy(update={"reference": None})).task
+    wrapped = find_task(job.located_task.model_copy(update={"reference": None})).task
     assert wrapped.reference() == plain.reference()
 
 
