@@ -1,0 +1,5 @@
+from algos.random import Random
+
+
+class FromFile(Random):
+    pass
