@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numba
 import numpy as np
-from numba.core.scheduler import Scheduler
+from numba.core.dispatcher import Dispatcher
 from numba.core.typing.templates import builtin_registry
 
 JITABLE: WeakSet[FunctionType] = WeakSet()
@@ -31,7 +31,7 @@ class Dependencies:
     """Follows a function's globals, closure, callees and the attributes of modules."""
 
     def __init__(self, function: FunctionType, arguments: Iterable[Any]) -> None:
-        self.callees: list[FunctionType | Scheduler] = []
+        self.callees: list[FunctionType | Dispatcher] = []
         """Each comes after those that it calls."""
         self.is_complete = not _numba_is_extended()
         """If not, something could not be read, and the digest holds in this process only."""
@@ -80,8 +80,8 @@ class Dependencies:
             self.is_complete &= value in JITABLE
             self._add_function(value)
             self.callees.append(value)
-        elif isinstance(value, Scheduler):
-            is_fixed = not value._can_compile
+        elif isinstance(value, Dispatcher):
+            is_fixed = not value._can_compile  # type: ignore[attr-defined]
             declared = list(map(str, value.nopython_signatures)) if is_fixed else []
             self._add((value.targetoptions, value.locals, declared))
             self._add_function(value.py_func)

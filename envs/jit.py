@@ -7,15 +7,15 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 import numba
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
-from numba.core.scheduler import Scheduler
 from numba.extending import overload
 
 from envs.dependencies import JITABLE, Dependencies
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_dispatchers: dict[tuple[Any, ...], Scheduler] = {}
+_dispatchers: dict[tuple[Any, ...], Dispatcher] = {}
 _renamed: dict[FunctionType, FunctionType] = {}
 
 
@@ -37,16 +37,16 @@ def compile_cached(function: Function) -> Function:
 
 class _CompiledAtFirstCall:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._scheduler: Any = numba.njit(function)  # Unlike a local function, it can be pickled.
+        self._dispatcher: Any = numba.njit(function)  # Unlike a local function, it can be pickled.
         self._was_called = False
 
     def __call__(self, *arguments: Any) -> Any:
         if not self._was_called:
-            self._scheduler, self._was_called = _current(self._scheduler, arguments), True
-        return self._scheduler(*arguments)
+            self._dispatcher, self._was_called = _current(self._dispatcher, arguments), True
+        return self._dispatcher(*arguments)
 
 
-def _current(blank: Scheduler, arguments: tuple[Any, ...]) -> Scheduler:
+def _current(blank: Dispatcher, arguments: tuple[Any, ...]) -> Dispatcher:
     """numba drops its cache only when the function's own file changes, and misses any other edit.
 
     It names cache files after the function, so the name gets a digest of all that it uses.
@@ -78,15 +78,15 @@ def _rename(function: Callable[..., Any]) -> None:
     function.__qualname__ = f"{function.__name__}_{uuid4().hex}"
 
 
-def _discard_machine_code(callees: list[FunctionType | Scheduler]) -> None:
+def _discard_machine_code(callees: list[FunctionType | Dispatcher]) -> None:
     """A callee keeps code that it compiled from earlier values, on disk too if it has a cache."""
     for callee in callees:
-        if not isinstance(callee, Scheduler):
+        if not isinstance(callee, Dispatcher):
             _renamed.pop(callee, None)
             with suppress(ValueError):  # numba has not met it yet.
                 for template in cpu_target.typing_context.resolve_value_type(callee).templates:
                     getattr(template, "_impl_cache", {}).clear()
     for callee in callees:
-        if isinstance(callee, Scheduler):
+        if isinstance(callee, Dispatcher):
             _rename(callee.py_func)
             callee.recompile()

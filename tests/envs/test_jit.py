@@ -60,7 +60,7 @@ EDITS = {
     "callee's parameters": ("@compiled\ndef PAY({0}, {1}): return {0}", "ab", "ba"),
     "default": ("@compiled\ndef PAY(*, x={}): return x", 1, 2),
     "closure": ("PAY = compiled((lambda x: lambda: x)({}))", 1, 2),
-    "scheduler": ("X = {}\n@numba.njit\ndef PAY(n): return PAY(n - 1) if n else X", 1, 2),
+    "dispatcher": ("X = {}\n@numba.njit\ndef PAY(n): return PAY(n - 1) if n else X", 1, 2),
     "option": ("PAY = numba.njit(error_model='{}')(lambda: 1)", "numpy", "python"),
     "locals": ("PAY = numba.njit(locals=dict(x=numba.{}))(lambda: 1)", "int8", "int64"),
     "signature": ("PAY = numba.njit('{}()')(lambda: 1.5)", "int64", "float64"),
@@ -204,14 +204,14 @@ def test_a_value_that_is_changed_within_a_process_reaches_the_next_environment(s
 def test_every_built_in_is_kept_on_disk(kind):
     env = kind()
     env.reset([0])
-    assert env._kernel._scheduler.stats.cache_path
+    assert env._kernel._dispatcher.stats.cache_path
 
 
 def test_what_cannot_be_digested_is_not_kept_on_disk():
     module = module_of("double = numba.vectorize(lambda x: 2 * x)\ndef pay(): return double(2.0)")
     kernel = jit.compile_cached(module.pay)
     assert kernel() == 4
-    assert kernel._scheduler.stats.cache_path is None
+    assert kernel._dispatcher.stats.cache_path is None
 
 
 @pytest.mark.parametrize("has_begun", [False, True])

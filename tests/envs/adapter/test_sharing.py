@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from bench.errors import UsageError
-from envs.adapter import rehearsal
+from envs.adapter import validate
 from tests.envs.adapter.toys import Counter, counter, probed
 
 UNSEEDED = np.random.default_rng()
 
 
 @pytest.fixture(autouse=True)
-def short_rehearsal(monkeypatch):
-    monkeypatch.setattr(rehearsal, "STEPS", 24)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(validate, "STEPS", 24)
 
 
 def sharing(name, start=0, **members):
