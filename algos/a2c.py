@@ -4,10 +4,10 @@ After each short rollout, a gradient step on
 
     −w·A·log π(a|s) + c_v·½(V(s) − R)² − c_H·H(π(·|s)),    w = min(π(a|s) / μ(a|s), 10)
 
-μ is the policy that acted, so w is 1 unless `epochs` reuses a rollout that has gone stale.
+μ is the policy that acted, so w is 1 unless `epochs` reuses a rollout.
 
-Departures from the paper: the copies step in lockstep, A and R come from GAE (`gae_lambda = 1`
-gives the paper's n-step return), and the optimiser is Adam.
+Departures from the paper: the environments step synchronously, A and R come from GAE
+(`gae_lambda = 1` gives the paper's n-step return), and the optimiser is Adam.
 """
 
 from dataclasses import dataclass
@@ -24,9 +24,9 @@ from algos.parts.settings import Count, Positive
 
 @dataclass(frozen=True)
 class Config(ActorCriticConfig):
-    rollout_steps: Count = 8  # Steps of each copy between updates.
+    rollout_steps: Count = 8  # Steps of each environment between updates.
     epochs: Count = 1  # Gradient steps on each rollout.
-    importance_cap: Positive = 10.0  # The most that a stale sample is weighted.
+    importance_cap: Positive = 10.0  # The cap on the importance weight w.
     one_step_advantage: bool = False  # The actor uses r + γ·V(s′) − V(s), and the critic still R.
 
 
@@ -43,9 +43,9 @@ class A2C(ActorCriticAgent):
 
     def update(self, batch: Batch) -> Metrics:
         for _ in range(self.config.epochs):
-            loss, figures = self.loss(batch)
+            loss, metrics = self.loss(batch)
             grad_norm = self.optimizer.minimize(loss)
-        return seed_means(**figures, grad_norm=grad_norm)
+        return seed_means(**metrics, grad_norm=grad_norm)
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         config = self.config

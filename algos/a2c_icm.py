@@ -1,10 +1,10 @@
 """A2C with curiosity (Pathak et al. 2017).
 
-The bonus is the normalised error of a forward model: see `parts/icm.py`. With `task_reward` off it
-is the only reward.
+The intrinsic reward, or bonus, is the normalised error of a forward model: see `parts/icm.py`. With
+`task_reward` off it is the only reward.
 
-Departures from the paper: the copies step in lockstep, and the bonus has a critic of its own and by
-default runs on over the ends of episodes.
+Departures from the paper: the environments step synchronously, and the bonus has a critic of its
+own and by default is non-episodic.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Config(a2c.Config, ICMConfig):
 
 
 class CuriousA2C(Curious, a2c.A2C):
-    """A2C that seeks what its forward model cannot predict."""
+    """A2C with the intrinsic curiosity module (ICM)."""
 
     config: Config
     bonus_class = ICM

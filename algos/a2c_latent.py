@@ -3,13 +3,13 @@
 Each loss is switched on by giving it a weight. With none, this is the control. `core/latent.py`
 has the equations.
 
-    loss           what it asks                                        what it trains
-    forward        h, rolled on by F, meets every later h              F
+    loss           its objective                                       what it trains
+    forward        h, unrolled by F, predicts every later h            F
     smoothness     the same, one step ahead                            F
     contrastive    V(F(h, a)) is the next return, and beats other a    the critic
     policy_match   the policy is the same on an imagined h             F and h
     action_match   on an imagined h, it gives the action taken         F and h
-    vae            a code drawn from h gives the observation back      the VAE's layers and h
+    vae            a code drawn from h reconstructs the observation    the VAE's layers and h
 
 The first two cannot move the score unless `train_source` lets their gradient reach h. The model
 has an optimiser of its own, so that its gradient does not count towards the clip on the agent's.
@@ -52,7 +52,7 @@ class Config(a2c.Config):
     code_size: Count = 8  # The width of the VAE's code.
     learned_prior: bool = False  # The code's prior comes from F of the step before.
     train_source: bool = False  # Forward prediction and smoothness train the h that they start at.
-    fixed_policy: bool = False  # Train the auxiliary losses only, and leave h and the actor be.
+    fixed_policy: bool = False  # Train the auxiliary losses only, and freeze h and the actor.
 
     @property
     def weights(self) -> dict[str, float]:
@@ -111,7 +111,7 @@ class LatentA2C(a2c.A2C):
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        self.model_rng = rng.fork("model")  # So that a loss does not change the agent's luck.
+        self.model_rng = rng.fork("model")  # So that a loss does not advance the agent's RNG.
         self.model = Model(config, spec, self.network.size, self.model_rng)
         self.model_optimizer = Adam(self.model.parameters(), config.lr)
 
@@ -122,14 +122,14 @@ class LatentA2C(a2c.A2C):
         config, batch = self.config, self.prepare(steps)
         own, models = self.optimizer.parameters, self.model_optimizer.parameters
         for _ in range(config.epochs):
-            loss, figures = (0.0, {}) if config.fixed_policy else self.loss(batch)
+            loss, metrics = (0.0, {}) if config.fixed_policy else self.loss(batch)
             for name, term in self.auxiliary_losses(batch).items():
-                loss, figures[f"{name}_loss"] = loss + config.weights[name] * term, term
+                loss, metrics[f"{name}_loss"] = loss + config.weights[name] * term, term
             assert isinstance(loss, Tensor)
             grads = gradients(loss, own + models)
             grad_norm = self.optimizer.apply(grads[: len(own)])
             self.model_optimizer.apply(grads[len(own) :])
-        return seed_means(**figures, grad_norm=grad_norm)
+        return seed_means(**metrics, grad_norm=grad_norm)
 
     def auxiliary_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Each `[S, N, T]`, of those that have a weight."""

@@ -1,8 +1,8 @@
 """The contract between an algorithm and the harness.
 
-An `Agent` trains a cohort: `S` seeds at once, each with `N` copies of the environment. Every tensor
-has the seeds as its first axis, and nothing that one seed does may reach another. A `SingleAgent`
-is ordinary PyTorch for one seed, and a `Trainer` brings a loop of its own.
+An `Agent` trains a cohort: `S` seeds at once, each with `N` parallel environments. Every tensor
+has the seeds as its first axis, and no computation may mix data from different seeds. A
+`SingleAgent` is ordinary PyTorch for one seed, and a `Trainer` has its own training loop.
 """
 
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 Policy: TypeAlias = Callable[[Obs], Tensor]
-"""Maps observations `[S, E, …]` to actions, through one episode in each of the E copies.
+"""Maps observations `[S, E, …]` to actions, for one episode in each of E environments.
 
 It may have an attribute `labels` `[S, E, …]`, such as its skills, for scores that are not returns.
 """
@@ -32,37 +32,37 @@ It may have an attribute `labels` `[S, E, …]`, such as its skills, for scores 
 
 @dataclass(frozen=True)
 class AgentConfig:
-    """The settings that every algorithm has."""
+    """The hyperparameters that every algorithm has."""
 
-    num_envs: Count = 8  # Environment copies of each seed.
+    num_envs: Count = 8  # Parallel environments of each seed.
     eval_greedy: bool = True  # Evaluate the best action, not a sampled one.
 
     def misfit(self, spec: Spec) -> str | None:
-        """Why these settings do not suit a task that the algorithm fits. None if they do."""
+        """Why these hyperparameters do not support a task that the algorithm does, or None."""
         return None
 
 
 class Learner(Stateful, ABC):
     """What the three kinds of algorithm share.
 
-    A subclass names its settings by annotating `config`. Its attributes are saved and restored
-    without further code: see `Stateful`.
+    A subclass declares its hyperparameters by annotating `config`. Its attributes are saved and
+    restored without further code: see `Stateful`.
     """
 
     config: AgentConfig
     based_on: ClassVar[str | None] = None
-    """An algorithm whose tuned settings it takes, as it does those of the ones it derives from."""
+    """An algorithm whose tuned hyperparameters it takes, as it takes its base classes'."""
     expert: ClassVar[Literal["unused", "advises", "drives"]] = "unused"
     """Whether steps carry `expert_action`, and whether that action is taken in place of `act`."""
     plays_every_seat: ClassVar[bool] = False
-    """Whether it trains on a game against itself, and not against the game's fixed opponents."""
+    """Whether it trains by self-play, and not against the game's fixed opponents."""
     seeks: ClassVar[Literal["return", "diversity"]] = "return"
     """What it is scored by. For diversity, its policy's `labels` say which skill it shows."""
     perception: Literal["nothing", "observation", "history"] = "observation"
     """What its actions can depend on. This and `learns` decide which probes it must pass."""
     learns: ClassVar[bool] = True
     not_policy: ClassVar[tuple[str, ...]] = ()
-    """Attributes that a saved policy can do without, such as a buffer of your own."""
+    """Attributes that a saved policy leaves out, such as a buffer of your own."""
     not_state: ClassVar[tuple[str, ...]] = ("config", "spec")
 
     @staticmethod
@@ -97,7 +97,7 @@ class Agent(Learner):
         self.config, self.spec, self.rng = config, spec, rng
 
     def begin_episodes(self, first: Tensor) -> None:
-        """Called before `act` when the copies marked in `first` `[S, N]` start an episode."""
+        """Called before `act` for the environments that start an episode: `first` `[S, N]`."""
 
     @abstractmethod
     def act(self, obs: Obs) -> Tensor:
@@ -105,29 +105,29 @@ class Agent(Learner):
 
     @abstractmethod
     def observe(self, step: Step) -> None:
-        """Take note of what the actions did."""
+        """Record the transition."""
 
     @abstractmethod
     def learn(self) -> Metrics | None:
-        """Update if an update is due, and report on it."""
+        """Update if an update is due, and return its metrics."""
 
     @abstractmethod
     def policy(self) -> Policy:
-        """A fresh policy to evaluate, with its own memory and stream. It changes no state."""
+        """A fresh policy to evaluate, with its own recurrent state and RNG. It changes no state."""
 
     def value(self, obs: Obs) -> Tensor | None:
         """Its estimate `[S, B]` of the discounted return, if it has one. Probes check it."""
         return None
 
     def goal_probabilities(self) -> Tensor | None:
-        """`[S, goals]`, to choose the goals of coming episodes. Asked when `learn` has reported."""
+        """`[S, goals]`, to choose the goals of coming episodes. Called after each update."""
         return None
 
 
 class SingleAgent(Agent):
     """An `Agent` for one seed: no tensor has the axis `S`, and metrics are plain numbers.
 
-    It may use stock layers and optimisers, and the global generators of torch, NumPy and Python,
+    It may use stock layers and optimisers, and the global RNGs of torch, NumPy and Python,
     which are seeded for it and set aside while it is evaluated.
     """
 
@@ -136,19 +136,19 @@ class SingleAgent(Agent):
 
     @abstractmethod
     def learn(self) -> dict[str, Any] | None:
-        """Update if an update is due, and report on it."""
+        """Update if an update is due, and return its metrics."""
 
 
 class Trainer(Learner):
-    """An outside algorithm that owns its loop, for one seed.
+    """An external algorithm with its own training loop, for one seed.
 
     `env` is a Gymnasium environment that counts steps, has the policy evaluated when that is due,
     and ends `train` when the budget is spent. The constructor builds the networks, and takes no
-    step. The global generators are seeded, as they are for a `SingleAgent`.
+    step. The global RNGs are seeded, as they are for a `SingleAgent`.
     """
 
     vectorized: ClassVar[bool] = False
-    """Whether `env` is a `VectorEnv` of `num_envs` copies, with same-step autoreset."""
+    """Whether `env` is a `VectorEnv` of `num_envs` environments, with same-step autoreset."""
     not_state = ("config", "spec", "env", "seed")
 
     def __init__(self, config: Any, spec: Spec, env: Any, seed: int) -> None:

@@ -7,7 +7,7 @@ The loss is −log π(a|s). For an action that is one choice, it can be one of t
     demonstrators    −log Σₐ π(a|s)·C[demonstrator, a, label], with C learned (Dawid and Skene 1979)
 
 `demonstrators` also corrupts the labels. They take turns, and each gives the expert's action as
-often as their reliability says, and otherwise a pet action of their own. A value head can be
+often as their reliability says, and otherwise a fixed action of their own. A value head can be
 regressed on the episode's outcome as well.
 """
 
@@ -30,16 +30,16 @@ from algos.parts.spec import action_mask, needs_one_choice
 from algos.parts.weights import Target
 
 TRUST = 2.0
-"""The logit with which a demonstrator is at first believed to give the true action."""
+"""The initial logit on the diagonal of each demonstrator's confusion matrix."""
 
 
 @dataclass(frozen=True)
 class Config(ImitationConfig):
-    sequence_steps: Count = 4  # Steps in a stretch.
+    sequence_steps: Count = 4  # Steps in a sequence.
     heads: Count = 1  # How many steps ahead actions are predicted, the present one included.
     outcome_coef: NonNegative = 0.0  # Weight of a value head's loss, ½·(V − the episode's return)².
-    prior_coef: NonNegative = 0.0  # c, the pull towards the prior.
-    prior_fraction: Fraction = 0.2  # The share of the budget after which the prior is frozen.
+    prior_coef: NonNegative = 0.0  # c, the weight of the KL to the prior.
+    prior_fraction: Fraction = 0.2  # The fraction of the budget after which the prior is frozen.
     demonstrators: tuple[Fraction, ...] = ()  # The reliability of each. None: clean labels.
     model_demonstrators: bool = True  # Learn how each one errs, and do not take labels as true.
     top_k: Count = 2  # The k of the top-k accuracy that is reported.
@@ -76,7 +76,7 @@ class Cloner(nn.Module):
 
 
 class BehaviourCloning(Imitator):
-    """Copies the expert's actions."""
+    """Behaviour cloning of the expert's actions."""
 
     config: Config
     not_policy = ("confusion",)
@@ -104,30 +104,32 @@ class BehaviourCloning(Imitator):
     def mislabelled(self, step: Step) -> Step:
         reliability = step.reward.new_tensor(self.config.demonstrators).view(-1, 1, 1)
         right = torch.eye(*self.spec.actions.choices, device=self.spec.device)
-        pets = right[torch.arange(len(reliability), device=right.device) % len(right)].unsqueeze(1)
+        defaults = right[
+            torch.arange(len(reliability), device=right.device) % len(right)
+        ].unsqueeze(1)
         turn = self.demonstrations.added + torch.arange(self.spec.num_envs, device=right.device)
         who = (turn % len(reliability)).expand_as(step.reward)
-        confusion = pets.lerp(right, reliability)
+        confusion = defaults.lerp(right, reliability)
         labels = imitation.noisy_labels(confusion, who, step.action[..., 0], self.rng)
         return step._replace(action=labels.unsqueeze(-1), extras={"demonstrator": who})
 
     def loss(self, shown: Shown) -> tuple[Tensor, dict[str, Tensor]]:
         config, obs = self.config, self.normalize(shown.obs)
         outputs, value = self.network(obs)
-        mask = None if config.demonstrators else action_mask(obs)  # A pet action may be illegal.
+        mask = None if config.demonstrators else action_mask(obs)  # A wrong label may be illegal.
         policy = ActionDistribution(
             self.spec.actions, outputs[..., 0, :], self.network.log_std, mask
         )
-        loss, figures = self.policy_loss(policy, outputs, obs, shown), {}
+        loss, metrics = self.policy_loss(policy, outputs, obs, shown), {}
         if config.outcome_coef:
             known = shown.outcome.where(~shown.outcome.isnan(), value)
-            figures["value_loss"] = squared_loss(value, known).mean(-1)
-            loss = loss + config.outcome_coef * figures["value_loss"]
+            metrics["value_loss"] = squared_loss(value, known).mean(-1)
+            loss = loss + config.outcome_coef * metrics["value_loss"]
         if needs_one_choice(self.spec) is None:
             for name, k in (("top_1", 1), ("top_k", config.top_k)):
                 hits = imitation.in_top_k(policy.logits[0].detach(), shown.action[..., 0], k)
-                figures[f"{name}_accuracy"] = hits.float()
-        return loss, figures
+                metrics[f"{name}_accuracy"] = hits.float()
+        return loss, metrics
 
     def policy_loss(
         self, policy: ActionDistribution, outputs: Tensor, obs: Obs, shown: Shown

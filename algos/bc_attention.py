@@ -44,10 +44,10 @@ from algos.parts.spec import (
 class Config(ImitationConfig):
     hidden: Widths = (32,)  # Layer widths before an entity's embedding.
     memory_size: Count = 32  # The width of that embedding, and of both LSTMs.
-    sentinel: bool = True  # Let attention rest on the first LSTM's memory.
-    sequence_steps: Count = 6  # Steps in a stretch, and of backpropagation.
-    own_actions: Fraction = 0.25  # How often it is fed its own last action, by the end.
-    lr: Positive = 1e-2  # Adam's step size.
+    sentinel: bool = True  # Also attend to the first LSTM's memory.
+    sequence_steps: Count = 6  # Steps in a sequence, and of backpropagation.
+    own_actions: Fraction = 0.25  # The final probability of being fed its own last action.
+    lr: Positive = 1e-2  # Adam's learning rate.
     train_every: Count = 32  # Steps between rounds of updates.
 
 
@@ -103,7 +103,7 @@ class Reader(nn.Module):
 
 
 class AttentiveCloning(Imitator):
-    """Copies the expert by attending to a set of entities."""
+    """Behaviour cloning with attention over a set of entities."""
 
     config: Config
     perception = "history"
@@ -127,7 +127,7 @@ class AttentiveCloning(Imitator):
 
     def forced(self, shown: Shown) -> Tensor:
         """The logits `[S, B, T, K]`. Step t is fed the action of step t − 1, and never its own."""
-        network, chance = self.network, self.config.own_actions * self.progress
+        network, own_rate = self.network, self.config.own_actions * self.progress
         memory = blank = network.blank(shown.first)
         series = *network.entities(shown.obs), shown.first, shown.action[..., 0]
         logits = []
@@ -135,7 +135,7 @@ class AttentiveCloning(Imitator):
             memory = network(*entities, select(first, blank, memory))
             logits.append(memory.action)
             own = categorical.sample(memory.action, self.rng)
-            memory = network.fed(memory, own.where(self.rng.uniform(own.shape) < chance, label))
+            memory = network.fed(memory, own.where(self.rng.uniform(own.shape) < own_rate, label))
         return torch.stack(logits, dim=2)
 
     def policy(self) -> Policy:

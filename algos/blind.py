@@ -1,7 +1,7 @@
-"""A2C that is shown nothing: one learned distribution over actions, the same in every state.
+"""A2C without observations: one learned distribution over actions, the same in every state.
 
-Its score is what a task gives for free. It still keeps to the legal actions. It is evaluated on
-sampled actions, since the best blind policy is often a mixture.
+Its score is what a task allows without observing it. It still respects action masks. It is
+evaluated on sampled actions, since the best blind policy is often a mixture.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from algos.parts.spec import batch_shape
 @dataclass(frozen=True)
 class Config(a2c.Config):
     hidden: Widths = ()  # Layer widths. Without an input, none is needed.
-    lr: Positive = 1e-2  # Adam's step size.
+    lr: Positive = 1e-2  # Adam's learning rate.
     eval_greedy: bool = False  # Evaluate the best action, not a sampled one.
 
 

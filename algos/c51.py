@@ -4,7 +4,7 @@ DQN with a distribution p over fixed returns z₁ … z_N in place of their mean
 atom to r + γ·zⱼ, shares its probability p̄ⱼ(s′, a′) between the two nearest atoms, and the loss is
 the cross-entropy with that. Returns beyond `v_min` and `v_max` are clipped, so set these for the
 task; the result has a note if training met any. It departs from its paper as `dqn` does.
-`huber_delta` plays no part.
+`huber_delta` is unused.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Config(dqn.Config):
 
 
 class C51(dqn.DQN):
-    """DQN that learns a histogram of the return."""
+    """Categorical DQN, which learns the return's distribution."""
 
     config: Config
 

@@ -4,11 +4,11 @@ Acts with μ(s) plus noise. On replayed transitions the critic and then the acto
 
     Huber(Q(s, a) − y),    y = r + γ·Q̄(s′, μ̄(s′))        and        −Q(s, μ(s))
 
-where Q̄ and μ̄ trail Q and μ by Polyak averaging.
+where the target networks Q̄ and μ̄ follow Q and μ by Polyak averaging.
 
-Departures from the paper: no batch normalisation or weight decay, one step size for both networks,
-and the noise is uncorrelated unless `noise_theta` is below 1. The input u of the actor's last tanh
-costs c·max(|u| − 2, 0)²: an actor that has run into the flat part would otherwise never come back.
+Departures from the paper: no batch normalisation or weight decay, one learning rate for both
+networks, and the noise is uncorrelated unless `noise_theta` is below 1. The input u of the actor's
+last tanh costs c·max(|u| − 2, 0)²: a saturated actor would otherwise get no gradient.
 """
 
 from dataclasses import dataclass
@@ -70,7 +70,7 @@ class DDPG(ContinuousAgent):
         return self.update_critics(batch, next_value) | self.update_actor(batch.obs)
 
     def update_actor(self, obs: Obs) -> Metrics:
-        """One step up the first critic. Both targets then follow."""
+        """One step of the actor on the first critic, and then of both target networks."""
         unsquashed = self.actor[0](obs)
         saturation = (unsquashed.abs() - 2).relu().square().sum(-1)
         value = self.judge(obs, unsquashed.tanh(), self.critics[0])

@@ -11,7 +11,7 @@ from algos import ddpg
 
 @dataclass(frozen=True)
 class Config(ddpg.Config):
-    prioritized: bool = True  # Replay transitions by their errors, not uniformly.
+    prioritized: bool = True  # Sample transitions by their TD errors, not uniformly.
 
 
 class PrioritizedDDPG(ddpg.DDPG):

@@ -43,10 +43,10 @@ RANGES = 3
 class Config(ppo.Config):
     skills: Count = 8  # Choices of the discrete part of a skill. With 1, there is no such part.
     skill_reals: Steps = 0  # Dimensions of its continuous part.
-    discriminator_lr: Positive = 3e-3  # Adam's step size for q.
-    num_envs: Count = 32  # Environment copies of each seed.
-    rollout_steps: Count = 25  # Steps of each copy between updates.
-    gamma: Fraction = 0.9  # Discount.
+    discriminator_lr: Positive = 3e-3  # Adam's learning rate for q.
+    num_envs: Count = 32  # Parallel environments of each seed.
+    rollout_steps: Count = 25  # Steps of each environment between updates.
+    gamma: Fraction = 0.9  # Discount factor.
     eval_greedy: bool = False  # It must be: greedy skills differ even before any training.
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class Config(ppo.Config):
 
 
 class DIAYN(ppo.PPO):
-    """Skills that can be told apart, learned without the task's reward."""
+    """Unsupervised skill discovery (DIAYN), without the task's reward."""
 
     config: Config
     seeks = "diversity"
@@ -88,7 +88,7 @@ class DIAYN(ppo.PPO):
         self.skill = select(first, self.upcoming, self.skill)
 
     def act(self, obs: Obs) -> Tensor:
-        # Drawn at every step, or a seed's luck would depend on when other seeds' episodes end.
+        # Drawn at every step, or a seed's RNG would depend on when other seeds' episodes end.
         self.upcoming = self.drawn_skills()
         return super().act(with_skill(obs, self.skill))
 
@@ -120,8 +120,8 @@ class DIAYN(ppo.PPO):
         for obs, skill in minibatches(reached, self.config.minibatches, self.rng):
             penalty = infogan_penalty(*self.penalties(obs, skill))
             self.discriminator_optimizer.minimize(penalty)
-        figures = seed_means(discriminator_loss=penalty, skill_reward=steps.extras["reward"])
-        return super().learn_from(steps) | figures
+        metrics = seed_means(discriminator_loss=penalty, skill_reward=steps.extras["reward"])
+        return super().learn_from(steps) | metrics
 
     def show(self, choice: int = 0, reals: Sequence[float] = ()) -> None:
         """Have later policies show this one skill, and not each in turn."""
@@ -138,7 +138,7 @@ class DIAYN(ppo.PPO):
 
 
 class SkillPolicy:
-    """Deals the skills out to the episodes in turn."""
+    """Assigns the skills to the episodes in turn."""
 
     skill: Tensor | None = None
     labels: Tensor

@@ -4,10 +4,10 @@ Acts ε-greedily, and on replayed transitions minimises
 
     Huber(Q(s, a) − y),    y = r + γ·Q̄(s′, a′)
 
-where Q̄ is a trailing copy of Q, and a′ is best under Q̄ or, with `double`, under Q.
+where Q̄ is the target network, and a′ is best under Q̄ or, with `double`, under Q.
 
 Departures from the paper: the optimiser is Adam, rewards are not clipped, a time limit bootstraps,
-and by default returns span five steps, the step size falls, and only large errors count linearly.
+and by default returns span five steps, the learning rate decays, and Huber's δ is large.
 """
 
 from dataclasses import dataclass
@@ -32,14 +32,14 @@ from algos.parts.weights import Target
 
 @dataclass(frozen=True)
 class Config(EpsilonConfig, OffPolicyConfig):
-    anneal_lr: bool = True  # Lower the step size linearly to 0 over the budget.
+    anneal_lr: bool = True  # Anneal the learning rate linearly to 0 over the budget.
     n_step: Count = 5  # Rewards summed before the target bootstraps.
     target_every: Annotated[Count, Between(50, 2000, log=True)] = 250  # Steps between updates of Q̄.
-    target_blend: Fraction = 1.0  # The share of Q that each such update takes; 1 is a copy.
+    target_blend: Fraction = 1.0  # τ, the Polyak averaging rate of Q̄; 1 is a hard update.
     stickiness: NonNegative = 0.0  # Added to the logit of repeating the last random action.
     huber_delta: Positive = 100.0  # Errors beyond this count linearly.
-    double: bool = False  # Choose a′ with Q, and value it with Q̄.
-    dueling: bool = False  # Learn a state value and advantages apart.
+    double: bool = False  # Double DQN: choose a′ with Q, and value it with Q̄.
+    dueling: bool = False  # Dueling network: separate the state value and the advantages.
 
 
 class DQN(OffPolicyAgent):

@@ -61,7 +61,7 @@ class Tokens(nn.Module):
 
 
 class Grammar(GoalDirected, ppo_rnn.RecurrentPPO):
-    """A mixture of shared sub-policies, shaped like each goal's recipe."""
+    """Policy grammar: a mixture of shared sub-policies that follows each goal's recipe."""
 
     config: Config
 

@@ -60,7 +60,7 @@ class QuantileNetwork(nn.Module):
 
 
 class IQN(dqn.DQN):
-    """DQN that learns the return's quantile function."""
+    """Implicit quantile network, which learns the return's quantile function."""
 
     config: Config
 

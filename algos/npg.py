@@ -29,13 +29,13 @@ from algos.parts.weights import assign, flatten
 
 @dataclass(frozen=True)
 class NaturalConfig(ActorCriticConfig):
-    rollout_steps: Count = 128  # Steps of each copy between updates.
+    rollout_steps: Count = 128  # Steps of each environment between updates.
     entropy_coef: NonNegative = 0.0  # Weight of the entropy bonus.
     damping: Positive = 0.1  # Added to the diagonal of F.
     cg_iterations: Count = 10  # Of conjugate gradients.
-    lr: Positive = 3e-3  # Adam's step size, for the critic.
-    epochs: Count = 4  # Passes of the critic over each rollout.
-    minibatches: Count = 4  # Its gradient steps in each pass.
+    lr: Positive = 3e-3  # Adam's learning rate, for the critic.
+    epochs: Count = 4  # Epochs of the critic over each rollout.
+    minibatches: Count = 4  # Its gradient steps in each epoch.
 
     def __post_init__(self) -> None:
         require_minibatches(self.minibatches, self.rollout_items)

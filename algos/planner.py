@@ -47,7 +47,7 @@ class Config(ImitationConfig):
     candidates: Count = 12  # Sampled paths that a plan starts from the best of.
     plan_iterations: Steps = 3  # Gradient steps on a plan.
     replan_every: Count = 4  # Steps between plans.
-    lr: Positive = 1e-2  # Adam's step size.
+    lr: Positive = 1e-2  # Adam's learning rate.
     train_every: Count = 32  # Steps between rounds of updates.
 
     def __post_init__(self) -> None:
@@ -97,7 +97,7 @@ class PathModel(nn.Module):
 
 
 class Planner(Imitator):
-    """Plans a path to the goal that the expert might have taken."""
+    """Deep imitative model: plans a path to the goal that is likely under the expert."""
 
     config: Config
 

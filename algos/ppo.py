@@ -24,9 +24,9 @@ from algos.parts.settings import Between, Count, Positive
 
 @dataclass(frozen=True)
 class Config(ActorCriticConfig):
-    rollout_steps: Count = 64  # Steps of each copy between updates.
-    epochs: Annotated[Count, Between(2, 10)] = 4  # Passes over each rollout.
-    minibatches: Count = 4  # Gradient steps in each pass.
+    rollout_steps: Count = 64  # Steps of each environment between updates.
+    epochs: Annotated[Count, Between(2, 10)] = 4  # Epochs over each rollout.
+    minibatches: Count = 4  # Gradient steps in each epoch.
     clip: Annotated[Positive, Between(0.1, 0.4)] = 0.2  # ε, how far the probability ratio may move.
     clip_value: bool = False  # Hold the value within ε of its old prediction too.
     normalize_advantage: bool = True  # Standardise advantages within each minibatch.
@@ -43,10 +43,10 @@ class PPO(ActorCriticAgent):
     def update(self, batch: Batch) -> Metrics:
         for _ in range(self.config.epochs):
             for minibatch in minibatches(batch, self.config.minibatches, self.rng):
-                loss, figures = self.loss(minibatch)
+                loss, metrics = self.loss(minibatch)
                 grad_norm = self.optimizer.minimize(loss)
-        kl = approximate_kl(figures.pop("log_ratio"))
-        return seed_means(**figures, kl=kl, grad_norm=grad_norm)
+        kl = approximate_kl(metrics.pop("log_ratio"))
+        return seed_means(**metrics, kl=kl, grad_norm=grad_norm)
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         config = self.config

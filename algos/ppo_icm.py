@@ -1,10 +1,10 @@
 """PPO with curiosity (Pathak et al. 2017).
 
-The bonus is the normalised error of a forward model: see `parts/icm.py`. With `task_reward` off it
-is the only reward.
+The intrinsic reward, or bonus, is the normalised error of a forward model: see `parts/icm.py`. With
+`task_reward` off it is the only reward.
 
 Departures from the paper: the learner is PPO, and the bonus has a critic of its own and by default
-runs on over the ends of episodes.
+is non-episodic.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Config(ppo.Config, ICMConfig):
 
 
 class CuriousPPO(Curious, ppo.PPO):
-    """PPO that seeks what its forward model cannot predict."""
+    """PPO with the intrinsic curiosity module (ICM)."""
 
     config: Config
     bonus_class = ICM

@@ -1,15 +1,16 @@
 """PPO with random network distillation (Burda et al. 2019).
 
 A predictor learns to copy a fixed random target network on the states that the agent reaches. It
-does worst on those that are new, so the bonus is its error on standardised observations:
+does worst on those that are new, so the intrinsic reward, or bonus, is its error on standardised
+observations:
 
     Σ (predictor(s′) − target(s′))²
 
-The bonus is divided by the deviation of its return, and clipped. It has a critic of its own, and
-runs on over the ends of episodes.
+The bonus is divided by the standard deviation of its return, and clipped. It has a critic of its
+own, and is non-episodic.
 
-Departures from the paper: that critic shares no layer with the task's, the bonus fades over the
-budget, and the observations' statistics start with the first rollout.
+Departures from the paper: that critic shares no layer with the task's, the bonus is annealed over
+the budget, and the observations' statistics start with the first rollout.
 """
 
 import math
@@ -85,7 +86,7 @@ class Distillation(Bonus):
         return distillation_loss(self.predictor(seen), self.target(seen))
 
     def view(self, obs: Obs) -> dict[str, Tensor]:
-        """The parts `[S, B, …]` that novelty is judged on."""
+        """The parts `[S, B, …]` that novelty is measured on."""
         newest = slice(-self.config.newest_channels, None)
         parts = {k: x[:, :, newest] if x.ndim == 5 else x for k, x in parts_of(obs).items()}
         if self.encoder is not None:
@@ -94,7 +95,7 @@ class Distillation(Bonus):
 
 
 class DistillingPPO(Curious, ppo.PPO):
-    """PPO that seeks states that it has seldom seen."""
+    """PPO with random network distillation (RND)."""
 
     config: Config
     bonus_class = Distillation

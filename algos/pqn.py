@@ -1,7 +1,7 @@
 """Parallelised Q-network (Gallici et al. 2024, "Simplifying Deep Temporal Difference Learning").
 
-Q-learning with neither replay nor a target network: layer normalisation keeps it stable. After
-each ε-greedy rollout, several epochs of minibatch steps on ½(Q(s, a) − G)², with Peng's
+Q-learning with neither a replay buffer nor a target network: layer normalisation keeps it stable.
+After each ε-greedy rollout, several epochs of minibatch steps on ½(Q(s, a) − G)², with Peng's
 
     Gₜ = rₜ + γ·((1 − λ)·maxₐ Q(s′ₜ, a) + λ·Gₜ₊₁)
 
@@ -32,15 +32,15 @@ from algos.parts.spec import action_mask, needs_one_choice
 
 @dataclass(frozen=True)
 class Config(EpsilonConfig, AgentConfig):
-    num_envs: Count = 16  # Environment copies of each seed.
-    rollout_steps: Count = 16  # Steps of each copy between updates.
-    epochs: Count = 4  # Passes over each rollout.
-    minibatches: Count = 4  # Gradient steps in each pass.
+    num_envs: Count = 16  # Parallel environments of each seed.
+    rollout_steps: Count = 16  # Steps of each environment between updates.
+    epochs: Count = 4  # Epochs over each rollout.
+    minibatches: Count = 4  # Gradient steps in each epoch.
     hidden: Widths = (64, 64)  # Layer widths. Each layer is normalised, and then a ReLU.
-    lr: Positive = 1e-3  # Adam's step size.
-    anneal_lr: bool = True  # Lower it linearly to 0 over the budget.
+    lr: Positive = 1e-3  # Adam's learning rate.
+    anneal_lr: bool = True  # Anneal it linearly to 0 over the budget.
     max_grad_norm: Positive = 10.0  # Each seed's gradient is clipped to this norm.
-    gamma: Fraction = 0.99  # Discount.
+    gamma: Fraction = 0.99  # Discount factor.
     gae_lambda: Fraction = 0.65  # λ of the return.
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
 

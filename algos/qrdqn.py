@@ -26,7 +26,7 @@ class Config(dqn.Config):
 
 
 class QRDQN(dqn.DQN):
-    """DQN that learns quantiles of the return."""
+    """Quantile-regression DQN, which learns quantiles of the return."""
 
     config: Config
 

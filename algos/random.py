@@ -1,4 +1,4 @@
-"""Uniformly random legal actions: the floor that every learner must rise above.
+"""Uniformly random legal actions: the baseline that scores 0 once normalised.
 
 It learns nothing, and its evaluation is random too. Unbounded reals are standard normal.
 """

@@ -33,9 +33,9 @@ IMPORTANCE_CAP = 10.0
 @dataclass(frozen=True)
 class Config(OnPolicyConfig):
     recurrence: Literal["none"] = "none"  # It has no memory.
-    lr: Positive = 5e-3  # Adam's step size.
+    lr: Positive = 5e-3  # Adam's learning rate.
     baseline: bool = True  # Subtract a learned value from the return.
-    flip: Fraction = 0.0  # ε, the chance of drawing a choice from the reversed probabilities.
+    flip: Fraction = 0.0  # ε, the probability of drawing a choice from the reversed probabilities.
     horizon: Count = 256  # A return is cut after this many steps, or up to a rollout more.
 
 

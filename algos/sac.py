@@ -30,7 +30,7 @@ LOG_STD_RANGE = (-20.0, 2.0)
 
 @dataclass(frozen=True)
 class Config(ContinuousConfig):
-    alpha: Positive = 0.2  # α at first: what a nat of entropy is worth in reward.
+    alpha: Positive = 0.2  # The initial α, the entropy coefficient (temperature).
     learn_alpha: bool = True  # Adapt α to hold the entropy at its target.
     target_entropy: float = -1.0  # That target, for each dimension of the action.
 
@@ -49,7 +49,7 @@ class SAC(ContinuousAgent):
         self.alpha_optimizer = Adam([self.log_alpha], config.lr)
 
     def distribution(self, obs: Obs) -> tuple[Tensor, Tensor]:
-        """The mean and log-deviation before squashing."""
+        """The mean and log-std before squashing."""
         mean, log_std = self.actor(obs).chunk(2, dim=-1)
         return mean, log_std.clamp(*LOG_STD_RANGE)
 

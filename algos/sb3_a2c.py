@@ -1,4 +1,4 @@
-"""A2C as Stable-Baselines3 implements it, at the settings of `a2c`, and like it with Adam."""
+"""A2C as Stable-Baselines3 implements it, with the hyperparameters of `a2c`, and Adam."""
 
 from typing import Any
 

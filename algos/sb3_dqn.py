@@ -1,4 +1,4 @@
-"""DQN as Stable-Baselines3 implements it, at the settings of `dqn`.
+"""DQN as Stable-Baselines3 implements it, with the hyperparameters of `dqn`.
 
 It has no double or dueling form, and its loss turns linear at an error of 1.
 """

@@ -1,4 +1,4 @@
-"""PPO as Stable-Baselines3 implements it, at the settings of `ppo`."""
+"""PPO as Stable-Baselines3 implements it, with the hyperparameters of `ppo`."""
 
 import math
 from typing import Any

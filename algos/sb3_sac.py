@@ -1,4 +1,4 @@
-"""SAC as Stable-Baselines3 implements it, at the settings of `sac`."""
+"""SAC as Stable-Baselines3 implements it, with the hyperparameters of `sac`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""TD3 as Stable-Baselines3 implements it, at the settings of `td3`.
+"""TD3 as Stable-Baselines3 implements it, with the hyperparameters of `td3`.
 
 It is always evaluated without exploration noise.
 """

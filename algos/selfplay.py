@@ -1,13 +1,13 @@
-"""Self-play after HandyRL: one network takes every seat, and learns from each seat's side.
+"""Self-play after HandyRL: one network moves for every player, and learns from each one's side.
 
 It has two values: v predicts the game's outcome, undiscounted, and ret the discounted sum of any
-other rewards. With illegal moves masked, each seat's loss on its own turns is
+other rewards. With illegal moves masked, each player's loss on its own turns is
 
     −min(ρ, 1)·(A_v + A_ret)·log π(a|s) + ½(v − v*)² + SL1(ret − ret*) − β·H·(1 − progress·(1 − d))
 
-The advantages and the targets come from Monte Carlo returns, TD(λ), UPGO or V-trace. Only the seat
-to move observes, so the other's value is minus the mover's. A task with a single seat has no
-outcome, and all its rewards go to ret.
+The advantages and the targets come from Monte Carlo returns, TD(λ), UPGO or V-trace. Only the
+player to move observes, so the other's value is minus the mover's. A task with a single player has
+no outcome, and all its rewards go to ret.
 
 Departures from HandyRL: it learns from its latest rollout and not from a buffer of whole games, so
 even a Monte Carlo return bootstraps after `rollout_steps`. `progress` is an episode's age over that
@@ -41,10 +41,10 @@ class Config(OnPolicyConfig):
     value_target: selfplay.Method = "td"  # Where the values' targets come from.
     gae_lambda: Fraction = 0.7  # λ.
     entropy_decay: Fraction = 0.5  # d, the share of the entropy bonus that is left at a game's end.
-    num_envs: Count = 64  # Environment copies of each seed.
-    rollout_steps: Count = 8  # Steps of each copy between updates.
-    epochs: Count = 1  # Passes over each rollout.
-    minibatches: Count = 4  # Gradient steps in each pass, each on the steps of some copies.
+    num_envs: Count = 64  # Parallel environments of each seed.
+    rollout_steps: Count = 8  # Steps of each environment between updates.
+    epochs: Count = 1  # Epochs over each rollout.
+    minibatches: Count = 4  # Gradient steps in each epoch, each on some of the environments.
     by_move: bool = True  # On a board, look at the cells around each move with one network.
     move_hidden: Widths = (48,)  # The layer widths of that network.
     move_features: Count = 8  # How many features it gives for each.
@@ -55,7 +55,7 @@ class Config(OnPolicyConfig):
 
 
 class Games(NamedTuple):
-    """A rollout `[S, N, …]`. P is the seats, and the two values are an axis of 2."""
+    """A rollout `[S, N, …]`. P is the players, and the two values are an axis of 2."""
 
     steps: Step
     memory: Tensor | None
@@ -70,7 +70,7 @@ class Games(NamedTuple):
 
 
 class SelfPlay(OnPolicyAgent):
-    """An actor-critic that learns a game by playing against itself."""
+    """An actor-critic trained by self-play."""
 
     config: Config
     plays_every_seat = True
@@ -83,7 +83,7 @@ class SelfPlay(OnPolicyAgent):
 
     @staticmethod
     def misfit(spec: Spec) -> str | None:
-        return "needs a task for one or two" if spec.seats > 2 else needs_one_choice(spec)
+        return "needs a task for one or two players" if spec.seats > 2 else needs_one_choice(spec)
 
     def build_encoder(self) -> nn.Module:
         spec, config = self.spec, self.config
@@ -111,7 +111,7 @@ class SelfPlay(OnPolicyAgent):
         return torch.stack([outcome, ret], dim=-1)
 
     def seat_values(self, features: Tensor, obs: Obs) -> Tensor:
-        """Both values from every seat's side, `[…, 2, P, T]`."""
+        """Both values from every player's side, `[…, 2, P, T]`."""
         values = self.heads(features).mT.unsqueeze(-2)
         if self.spec.seats == 1:
             return values
@@ -126,9 +126,9 @@ class SelfPlay(OnPolicyAgent):
         games = self.prepare(steps)
         for _ in range(self.config.epochs):
             for minibatch in minibatches(games, self.config.minibatches, self.rng):
-                loss, figures = self.loss(minibatch)
+                loss, metrics = self.loss(minibatch)
                 grad_norm = self.optimizer.minimize(loss)
-        return seed_means(**figures, grad_norm=grad_norm)
+        return seed_means(**metrics, grad_norm=grad_norm)
 
     @torch.no_grad()
     def prepare(self, steps: Step) -> Games:
@@ -155,18 +155,18 @@ class SelfPlay(OnPolicyAgent):
         policy = self.network.actor(features, steps.obs)
         values = self.seat_values(features, steps.obs)
 
-        def for_each_seat(tensor: Tensor) -> Tensor:
+        def for_each_player(tensor: Tensor) -> Tensor:
             return tensor.unsqueeze(2).expand(*turn.shape[:3], *tensor.shape[2:])
 
-        log_ratio = for_each_seat(policy.log_prob(steps.action) - games.log_prob).detach()
+        log_ratio = for_each_player(policy.log_prob(steps.action) - games.log_prob).detach()
         found = {
             method: self.targets(method, games, values.detach(), log_ratio)
             for method in dict.fromkeys((config.policy_target, config.value_target))
         }
         policy_loss = selfplay.policy_loss(
-            for_each_seat(policy.log_probs[0]), for_each_seat(steps.action[..., 0]),
+            for_each_player(policy.log_probs[0]), for_each_player(steps.action[..., 0]),
             advantage=sum(head.advantage for head in found[config.policy_target]),  # type: ignore[arg-type]
-            log_ratio=log_ratio, turn=turn, progress=for_each_seat(steps.extras["progress"]),
+            log_ratio=log_ratio, turn=turn, progress=for_each_player(steps.extras["progress"]),
             entropy_coef=config.entropy_coef, entropy_decay=config.entropy_decay,
         ).sum(2)  # fmt: skip
         outcome, ret = found[config.value_target]
@@ -174,8 +174,8 @@ class SelfPlay(OnPolicyAgent):
             *values.unbind(2), outcome_target=outcome.value, return_target=ret.value, observed=turn
         ).sum(2)
         entropy = categorical.entropy(policy.log_probs[0].detach())
-        figures = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
-        return policy_loss + config.value_coef * value_loss, figures
+        metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+        return policy_loss + config.value_coef * value_loss, metrics
 
     def targets(
         self, method: selfplay.Method, games: Games, values: Tensor, log_ratio: Tensor
@@ -185,7 +185,7 @@ class SelfPlay(OnPolicyAgent):
         cut = terminated | games.steps.truncated.unsqueeze(2)
         cut[..., -1] = True
         next_values = games.cut_values.where(cut.unsqueeze(2), values.roll(-1, -1))
-        # What one seat's outcome will be is known wherever the other's is.
+        # What one player's outcome will be is known wherever the other's is.
         heads = (OUTCOME, 1.0, torch.ones_like(games.turn)), (RETURN, self.config.gamma, games.turn)
         return [
             selfplay.targets(

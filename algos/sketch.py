@@ -74,7 +74,7 @@ class SubPolicies(nn.Module):
 
 
 class Sketch(GoalDirected, ppo_rnn.RecurrentPPO):
-    """Shared sub-policies, strung together by each goal's recipe."""
+    """Policy sketches: shared sub-policies, run in the order of each goal's recipe."""
 
     config: Config
 

@@ -23,8 +23,8 @@ from algos.parts.spec import action_mask
 
 @dataclass(frozen=True)
 class Config(dqn.Config):
-    alpha: Positive = 0.01  # α, what a nat of entropy is worth in reward.
-    epsilon_end: Fraction = 0.0  # The chance of a uniform action in the end.
+    alpha: Positive = 0.01  # α, the entropy coefficient (temperature).
+    epsilon_end: Fraction = 0.0  # The final probability of a uniform action.
 
 
 class SoftQ(dqn.DQN):

@@ -23,7 +23,7 @@ class Config(ddpg.Config):
     smoothing_std: NonNegative = 0.2  # σ of the noise on the target's action.
     smoothing_clip: NonNegative = 0.5  # c, the most that this noise can be.
     actor_delay: Count = 2  # Updates of the critics for each of the actor and the targets.
-    target_blend: Fraction = 0.04  # The share of a network that its target takes at an update.
+    target_blend: Fraction = 0.04  # τ, the Polyak averaging rate of the target networks.
 
 
 class TD3(ddpg.DDPG):

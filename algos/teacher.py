@@ -1,15 +1,15 @@
 """A generative teaching network (Such et al. 2020): learn the data that teaches a policy.
 
-A generator maps noise and an action to a synthetic state. A fresh actor, the pupil, takes a few
+A generator maps noise and an action to a synthetic state. A fresh actor, the student, takes a few
 differentiable steps of gradient descent on such pairs:
 
     θₖ₊₁ = θₖ − α·∇ mean −log π_θₖ(a | G(noise, a))
 
-The pupil is rolled out, and its PPO loss is back-propagated through those steps into G and α. Each
-rollout has a new pupil, and only the critic persists. The score is that of yet another new pupil,
-who has seen synthetic data alone.
+The student is rolled out, and its PPO loss is back-propagated through those steps into G and α.
+Each rollout has a new student, and only the critic persists. The score is that of yet another new
+student, trained on synthetic data alone.
 
-Departures from the paper: the noise is fresh for each pupil, and plain gradient descent takes the
+Departures from the paper: the noise is fresh for each student, and plain gradient descent takes the
 place of momentum.
 """
 
@@ -36,30 +36,30 @@ from algos.parts.weights import call_with, flatten
 @dataclass(frozen=True)
 class Config(ppo.Config):
     recurrence: Literal["none"] = "none"  # It has no memory.
-    pupil_hidden: Widths = (32,)  # Layer widths of the pupil.
-    lessons: Count = 3  # Gradient steps that teach a pupil.
-    lesson_size: Count = 16  # Synthetic states of each action in a lesson.
-    lesson_lr: Positive = 0.3  # α at first.
+    pupil_hidden: Widths = (32,)  # Layer widths of the student.
+    lessons: Count = 3  # Inner-loop gradient steps of a student.
+    lesson_size: Count = 16  # Synthetic states of each action in such a step.
+    lesson_lr: Positive = 0.3  # The initial α, the inner-loop learning rate.
     noise_size: Count = 4  # Dimensions of the generator's noise.
-    unrolled_epochs: Count = 1  # PPO losses of the pupil, who takes a differentiable step on each.
-    unrolled_lr: Positive = 0.02  # The size of those steps.
-    epochs: Count = 2  # Passes over each rollout.
-    minibatches: Count = 2  # Steps of the generator in each pass.
-    num_envs: Count = 16  # Environment copies of each seed.
-    rollout_steps: Count = 32  # Steps of each copy between updates.
+    unrolled_epochs: Count = 1  # PPO losses of the student, with a differentiable step on each.
+    unrolled_lr: Positive = 0.02  # The learning rate of those steps.
+    epochs: Count = 2  # Epochs over each rollout.
+    minibatches: Count = 2  # Steps of the generator in each epoch.
+    num_envs: Count = 16  # Parallel environments of each seed.
+    rollout_steps: Count = 32  # Steps of each environment between updates.
 
 
 class Enrolment(NamedTuple):
-    """All that is random about a pupil."""
+    """All that is random about a student."""
 
     weights: Tensor
-    """`[S, P]`, before any lesson."""
+    """`[S, P]`, before the inner loop."""
     noise: Tensor
     """`[S, lessons, states, noise]`."""
 
 
 class School(nn.Module):
-    """The generator and the step sizes. As a network, it is the pupil that they taught last."""
+    """The generator and the inner learning rates. Its forward pass is the latest student's."""
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class School(nn.Module):
 
     @torch.enable_grad()
     def teach(self, enrolment: Enrolment) -> Tensor:
-        """The pupil's weights `[S, P]` after its lessons, differentiable in the generator's."""
+        """The student's weights `[S, P]` after the inner loop, differentiable in G's."""
         weights, noise = enrolment.weights.detach().requires_grad_(), enrolment.noise
         labels = torch.arange(noise.shape[2], device=noise.device).expand(noise.shape[:3])
         labels = labels % self.actions
@@ -103,7 +103,7 @@ class School(nn.Module):
 
 
 class Teacher(ppo.PPO):
-    """Learns synthetic data from which a fresh actor learns the task."""
+    """Generative teaching network: learns synthetic data that trains a fresh actor."""
 
     config: Config
     not_policy = ("enrolment",)
@@ -128,7 +128,7 @@ class Teacher(ppo.PPO):
         return self.network.actor.mlp
 
     def admit(self) -> None:
-        """Teach the pupil of the next rollout."""
+        """Train the student of the next rollout."""
         self.enrolment = self.school.enrol(self.rng)
         self.school.pupil = self.school.teach(self.enrolment).detach()
 
@@ -140,18 +140,18 @@ class Teacher(ppo.PPO):
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         school, config = self.school, self.config
         school.pupil = weights = school.teach(self.enrolment)
-        loss, figures = super().loss(batch)
+        loss, metrics = super().loss(batch)
         total = loss
         for _ in range(config.unrolled_epochs - 1):
             step = config.unrolled_lr * gradients(loss, [weights], differentiable=True)[0]
             school.pupil = weights = weights - step
-            loss, _figures = super().loss(batch)
+            loss, _metrics = super().loss(batch)
             total = total + loss
-        return total / config.unrolled_epochs, figures
+        return total / config.unrolled_epochs, metrics
 
     def policy(self) -> Policy:
         rng, temperature = self.rng.fork("policy"), 0.0 if self.config.eval_greedy else 1.0
-        # By the seed alone, so that a loaded policy is the pupil that was scored.
+        # By the seed alone, so that a loaded policy is the student that was scored.
         enrolment = self.school.enrol(Streams(rng.seeds, rng.device).fork("pupil"))
         weights = self.school.teach(enrolment).detach()
 

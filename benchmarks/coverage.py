@@ -1,4 +1,4 @@
-"""Measures by simulation how often the 95% intervals hold the truth, and how often noise wins.
+"""Simulates the coverage of the 95% confidence intervals, and the false-positive rate.
 
 python -m benchmarks.coverage [--experiments 1000]
 
@@ -15,7 +15,7 @@ from bench.stats.contrasts import difference, probability_of_improvement
 
 SEEDS = (3, 5, 10, 20)
 TASKS = ((0.95, 0.95), (0.8, 0.9), (0.9, 0.6), (0.6, 0.8), (0.7, 0.4), (0.4, 0.7))
-"""For each task, the chance that a run learns, and the mean score of those that do."""
+"""For each task, the probability that a run learns, and the mean score of those that do."""
 HANDICAP = 0.1
 """How much lower the rival scores, for the probability of improvement."""
 POPULATION = 400_000
@@ -24,9 +24,11 @@ POPULATION = 400_000
 def draw(rng, tasks, seeds):
     return {
         str(task): np.where(
-            rng.random(seeds) < chance, rng.normal(level, 0.12, seeds), rng.normal(0, 0.05, seeds)
+            rng.random(seeds) < probability,
+            rng.normal(level, 0.12, seeds),
+            rng.normal(0, 0.05, seeds),
         )
-        for task, (chance, level) in enumerate(tasks)
+        for task, (probability, level) in enumerate(tasks)
     }
 
 
@@ -37,7 +39,7 @@ def true_values(rng, tasks):
 
 
 def experiment(rng, tasks, seeds, truth, name):
-    """Whether each interval holds its truth, then whether two equals are told apart."""
+    """Whether each interval covers its true value, then whether two equal algorithms differ."""
     x, scores = Sample(draw(rng, tasks, seeds), f"x{name}"), draw(rng, tasks, seeds)
     equal = Sample(scores, f"y{name}")
     rival = Sample({task: runs - HANDICAP for task, runs in scores.items()}, f"y{name}")

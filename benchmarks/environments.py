@@ -66,7 +66,7 @@ def time_plain(env: gym.Env, actions: list) -> tuple[int, float]:
 
 
 def time_batched(env: gym.vector.VectorEnv, actions: list) -> tuple[int, float]:
-    """After each ending, a step only restarts that copy, and is not counted."""
+    """After each ending, a step only restarts that environment, and is not counted."""
     start = time.process_time()
     endings = [env.step(action)[2:4] for action in actions]
     seconds = time.process_time() - start
@@ -112,8 +112,8 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=160)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if strangers := set(options.tasks) - set(PEERS):
-        parser.error(f"no peer for {min(strangers)}. Choose from: {', '.join(PEERS)}")
+    if unknown := set(options.tasks) - set(PEERS):
+        parser.error(f"no peer for {min(unknown)}. Choose from: {', '.join(PEERS)}")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{'task':23}{'steps/s':>12}  {'peer':29}{'steps/s':>10}{'ratio':>9}")

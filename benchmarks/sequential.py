@@ -2,8 +2,8 @@
 
 python -m benchmarks.sequential [--experiments 5000]
 
-Scores have a deviation of 0.1 (normal, and skewed towards failure), or two peaks: a run either
-learns, or stays near 0.
+Scores have a standard deviation of 0.1 (normal, and skewed towards failure), or two peaks: a run
+either learns, or stays near 0.
 """
 
 import argparse
@@ -15,9 +15,9 @@ from bench.stats.sequential import Design, Evidence
 LOOKS = (5, 10, 15, 20)
 MARGIN = 0.05
 DEALS = 1000
-"""Fewer than `compare` makes, for speed. The bound on errors holds for any number."""
+"""Fewer permutations than `compare` makes, for speed. The bound on errors holds for any number."""
 CHUNK = 100
-"""Experiments that share their deals."""
+"""Experiments that share their permutations."""
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(0.7, 0.1, size),
@@ -66,10 +66,10 @@ def found(verdict, draw, effect, tasks, experiments):
     return np.mean(verdicts == verdict), seeds.mean()
 
 
-def missed_failures(tasks, experiments, chance=0.1):
+def missed_failures(tasks, experiments, probability=0.1):
     """How often an algorithm that sometimes fails passes as equivalent to one that never does."""
     verdicts, _ = simulate(
-        lambda rng, size: 1.0 * (rng.random(size) > chance),
+        lambda rng, size: 1.0 * (rng.random(size) > probability),
         lambda rng, size: np.ones(size),
         tasks,
         experiments,

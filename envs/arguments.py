@@ -12,7 +12,7 @@ def checked_count(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def checked_chance(name: str, value: Any) -> float:
+def checked_probability(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise EnvError(f"{name} is a probability, from 0 to 1: got {value!r}")
     return float(value)

@@ -1,4 +1,4 @@
-"""The batch interface: many copies of one environment, stepped by one call."""
+"""The batch interface: parallel environments of one kind, stepped by one call."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Seeds: TypeAlias = Sequence[int] | Array
 Batch: TypeAlias = Any
-"""An array with one row per copy, or a dict or tuple of them, shaped like its space."""
+"""An array with one row per environment, or a dict or tuple of them, shaped like its space."""
 
 ACTION_MASK = "action_mask"
 """The entry of a dict observation that marks the legal choices."""
@@ -31,27 +31,27 @@ class EnvError(Exception):
 
 
 class Outcome(NamedTuple):
-    """What one step did to every copy. The arrays are the caller's to keep."""
+    """What one step did to every environment. Later steps do not overwrite the arrays."""
 
     next_obs: Batch
     """The true successor, also where the episode ended."""
     reward: Array
-    """Raw, for the seat that acted."""
+    """Raw, for the player who acted."""
     terminated: Array
     truncated: Array
     obs: Batch
     """What to act on next: `next_obs`, or the start of a new episode where one ended."""
     seat_rewards: Array | None = None
-    """`[copies, seats]`, in games with more than one seat."""
+    """`[copies, seats]`, in games with more than one player."""
 
 
 class BatchEnv(ABC):
-    """Independent copies of an environment. A copy restarts itself when its episode ends."""
+    """`copies` independent parallel environments. Each autoresets when its episode ends."""
 
     observation_space: Space[Any]
-    """Of one copy."""
+    """Of one environment."""
     action_space: Space[Any]
-    """Of one copy."""
+    """Of one environment."""
     copies: int
     max_episode_steps: int
     seats: int = 1
@@ -68,29 +68,29 @@ class BatchEnv(ABC):
 
     @abstractmethod
     def reset(self, seeds: Seeds) -> Batch:
-        """Start every copy afresh. What a copy does depends on its own seed and actions alone."""
+        """Reset every environment. Each depends on its own seed and actions alone."""
 
     @abstractmethod
     def step(self, actions: Batch) -> Outcome:
-        """Advance every copy by one action."""
+        """Advance every environment by one action."""
 
     def shorten_episodes(self, steps: int) -> None:
         """Truncate every episode after at most so many steps."""
         self.max_episode_steps = min(self.max_episode_steps, steps)
 
     def retire(self, finished: Array) -> None:  # noqa: B027
-        """Say that nobody will read these copies before the next reset, so they may stand still."""
+        """Mark environments that are not read before the next reset, and need not be stepped."""
 
     def expert_actions(self) -> Batch:
-        """What the expert would do in each copy now."""
+        """What the expert would do in each environment now."""
         raise NotImplementedError
 
     def request_goals(self, probabilities: Array) -> None:
-        """Draw the goals of each copy's later episodes from its row of `[copies, goals]`."""
+        """Draw each environment's later goals from its row of `[copies, goals]`."""
         raise NotImplementedError
 
     def current_cases(self) -> Array:
-        """Which of `cases` each copy's episode is."""
+        """Which of `cases` each environment's episode is."""
         raise NotImplementedError
 
     def positions(self) -> Array | None:
@@ -102,7 +102,7 @@ class BatchEnv(ABC):
         return type(self).expert_actions is not BatchEnv.expert_actions
 
     def state_dict(self) -> dict[str, Array] | None:
-        """Everything that the copies' future depends on, or None if it cannot be read."""
+        """Everything that the environments' future depends on, or None if it cannot be read."""
         return None
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
@@ -110,4 +110,4 @@ class BatchEnv(ABC):
         raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
-        """Release what the copies hold."""
+        """Release what the environments hold."""

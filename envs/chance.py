@@ -1,6 +1,6 @@
-"""Random draws for compiled environments, from a generator inside each copy's state.
+"""Random draws for compiled environments, from an RNG inside each one's state.
 
-The generator is SplitMix64. It is one integer, so saving a copy saves its luck as well.
+The RNG is SplitMix64. Its state is one integer, which is saved with the environment's.
 """
 
 import math

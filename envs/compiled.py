@@ -1,4 +1,4 @@
-"""The base of the built-in environments: rules for one copy become one compiled batch."""
+"""The base of the built-in environments: the rules for one, compiled into a batch."""
 
 import sys
 from abc import abstractmethod
@@ -14,11 +14,11 @@ from envs.jit import compile_cached
 from envs.task import Reference
 
 State: TypeAlias = Any
-"""One copy: a record with the environment's `fields`, and `rng` and `steps`."""
+"""One environment: a record with its `fields`, and `rng` and `steps`."""
 
 
 class CompiledEnv(BatchEnv):
-    """An environment given by three `@compiled` static methods, each about a single copy.
+    """An environment given by three `@compiled` static methods, each on a single `State`.
 
     This class adds the batch, the seeding, the time limit, the restarts and the saving.
     """
@@ -28,14 +28,14 @@ class CompiledEnv(BatchEnv):
     version: ClassVar[int] = 0
     """Raise it when a change makes old scores incomparable with new ones."""
     fields: tuple[tuple[Any, ...], ...]
-    """The state of one copy, as the fields of a numpy record."""
+    """The state of one environment, as the fields of a numpy record."""
     rules: Any = ()
-    """A tuple of numbers and arrays that all copies share. It is passed to the three methods."""
+    """A tuple of numbers and arrays that the batch shares. It is passed to the three methods."""
     self_play: ClassVar[dict[str, Any] | None] = None
-    """In a game, the arguments under which the agent takes every seat."""
+    """In a game, the arguments under which the agent moves for every player."""
 
     def __init__(self, copies: int = 1, max_episode_steps: int | None = None) -> None:
-        self.copies = checked_count("the number of copies", copies, least=1)
+        self.copies = checked_count("the number of environments", copies, least=1)
         if max_episode_steps is not None:
             self.max_episode_steps = checked_count("max_episode_steps", max_episode_steps, least=1)
         record = np.dtype([("rng", np.uint64), ("steps", np.int64), *self.fields], align=True)
@@ -45,7 +45,7 @@ class CompiledEnv(BatchEnv):
         self._action_layout = _layout(self.action_space)
         self._action_shape = (copies, *self._action_layout.shape)
         self._action_range = _range(self.action_space)
-        self._nobody = np.zeros(copies, bool)
+        self._none_starting = np.zeros(copies, bool)
 
     @staticmethod
     @abstractmethod
@@ -72,25 +72,25 @@ class CompiledEnv(BatchEnv):
         return Reference(score, source) if is_standard else None
 
     def reset(self, seeds: Seeds) -> Batch:
-        for copy, seed in zip(range(self.copies), seeds, strict=True):
-            self.seed(copy, seed)
+        for index, seed in zip(range(self.copies), seeds, strict=True):
+            self.seed(index, seed)
         return self.start_over()
 
     def step(self, actions: Batch) -> Outcome:
-        return self.move(actions, self._nobody, restart=True)
+        return self.move(actions, self._none_starting, restart=True)
 
     def seed(self, copy: int, seed: int) -> None:
-        """Set the luck of one copy."""
+        """Seed one environment's RNG."""
         self.state["rng"][copy] = np.random.SeedSequence(int(seed)).generate_state(1, np.uint64)[0]
 
     def start_over(self) -> Batch:
-        """Begin a new episode in every copy, with the luck that it has."""
-        return self.move(np.zeros(self.copies, self._action_layout), ~self._nobody).obs
+        """Begin a new episode in every environment, without reseeding."""
+        return self.move(np.zeros(self.copies, self._action_layout), ~self._none_starting).obs
 
     def move(self, actions: Batch, starting: Array, restart: bool = False) -> Outcome:
-        """A step in which the copies marked `starting` begin an episode, whatever their action.
+        """A step in which environments marked `starting` begin an episode, ignoring the action.
 
-        Without `restart`, a copy that terminates stays as it is, and must be `starting` next.
+        Without `restart`, one that terminates stays as it is, and must be `starting` next.
         """
         copies, shape = self.copies, self._action_shape
         actions = np.ascontiguousarray(actions, self._action_layout.base).reshape(shape)
@@ -134,21 +134,21 @@ def _compile(
         for value in actions.flat:
             if not lowest <= value <= highest:
                 return False
-        for copy in range(len(state)):
-            s = state[copy]
-            if starting[copy]:
+        for index in range(len(state)):
+            s = state[index]
+            if starting[index]:
                 s.steps = 0
                 start(s, rules)
             else:
-                reward[copy], terminated[copy] = advance(s, actions[copy], rules)
+                reward[index], terminated[index] = advance(s, actions[index], rules)
                 s.steps += 1
-                truncated[copy] = s.steps >= limit
-            observe(s, next_obs[copy], rules)
+                truncated[index] = s.steps >= limit
+            observe(s, next_obs[index], rules)
             if restart:
-                if terminated[copy] or truncated[copy]:
+                if terminated[index] or truncated[index]:
                     s.steps = 0
                     start(s, rules)
-                observe(s, obs[copy], rules)
+                observe(s, obs[index], rules)
         return True
 
     return compile_cached(move)

@@ -1,4 +1,4 @@
-"""Environments that draw a goal for each episode, by chances that an agent can ask for."""
+"""Environments that draw a goal for each episode, with probabilities that an agent can set."""
 
 from typing import Any
 

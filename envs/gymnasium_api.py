@@ -1,4 +1,4 @@
-"""The built-in environments as Gymnasium sees them. Both faces show the compiled batch."""
+"""The built-in environments as a gym.Env and a VectorEnv. Both wrap the compiled batch."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -20,7 +20,7 @@ RENDER_MODES = ["rgb_array"]
 
 
 class GymnasiumEnv(gym.Env[Any, Any]):
-    """One copy. Its time limit is the wrapper that `gymnasium.make` adds."""
+    """One environment. Its time limit is the wrapper that `gymnasium.make` adds."""
 
     metadata: ClassVar = {"render_modes": RENDER_MODES, "render_fps": 30}  # type: ignore[misc]
 
@@ -40,24 +40,24 @@ class GymnasiumEnv(gym.Env[Any, Any]):
             seed = int(self.np_random.integers(2**63))
         self._obs = self.batch.start_over() if seed is None else self.batch.reset([seed])
         self._terminated = False
-        return _copy_of(self._obs, 0), {}
+        return _row_of(self._obs, 0), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._obs is None:
             raise ResetNeeded("call reset() before step()")
         if self._terminated:
             gym.logger.warn("the episode has terminated, and stands still until reset()")
-            return _copy_of(self._obs, 0), 0.0, True, False, {}
+            return _row_of(self._obs, 0), 0.0, True, False, {}
         outcome = self.batch.move(action, starting=np.zeros(1, bool))
         self._obs, self._terminated = outcome.obs, bool(outcome.terminated[0])
-        return _copy_of(self._obs, 0), float(outcome.reward[0]), self._terminated, False, {}
+        return _row_of(self._obs, 0), float(outcome.reward[0]), self._terminated, False, {}
 
     def render(self) -> Any:
         return picture(self.batch, 0) if self.render_mode else None
 
 
 class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
-    """Many copies, stepped by one call. It behaves as a `SyncVectorEnv` of single faces does."""
+    """Parallel environments, stepped by one call. It equals a `SyncVectorEnv` of single ones."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         if self.autoreset_mode is AutoresetMode.DISABLED:
-            raise ValueError("to reset copies yourself, pass vectorization_mode='sync'")
+            raise ValueError("to reset sub-environments yourself, pass vectorization_mode='sync'")
         self.batch = built_in()[task](num_envs, max_episode_steps, **kwargs)
         self.num_envs, self.render_mode = num_envs, _checked(render_mode)
         self.metadata = _metadata(self.batch) | {"autoreset_mode": self.autoreset_mode}
@@ -86,18 +86,18 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Batch, dict[str, Any]]:
-        """A single seed gives the copies that number and the following ones."""
+        """A single seed gives the environments that number and the following ones."""
         if options and "reset_mask" in options:
-            raise ValueError("to reset only some copies, pass vectorization_mode='sync'")
+            raise ValueError("to reset only some sub-environments, pass vectorization_mode='sync'")
         seeds: Any = [None] * self.num_envs if seed is None else seed
         if isinstance(seeds, Integral):
             super().reset(seed=int(seeds))
             seeds = range(int(seeds), int(seeds) + self.num_envs)
         if len(seeds) != self.num_envs:
-            raise ValueError(f"{self.num_envs} copies need as many seeds: got {len(seeds)}")
-        for copy, its_seed in enumerate(seeds):
+            raise ValueError(f"{self.num_envs} environments need as many seeds: got {len(seeds)}")
+        for index, its_seed in enumerate(seeds):
             if its_seed is not None:
-                self.batch.seed(copy, its_seed)
+                self.batch.seed(index, its_seed)
         self._ended = np.zeros(self.num_envs, bool)
         return self.batch.start_over(), {}
 
@@ -115,26 +115,26 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        return tuple(picture(self.batch, copy) for copy in range(self.num_envs))
+        return tuple(picture(self.batch, index) for index in range(self.num_envs))
 
 
 def _final_info(next_obs: Batch, ended: Array) -> dict[str, Any]:
     if not ended.any():
         return {}
     final = np.full(len(ended), None, object)
-    for copy in np.flatnonzero(ended):
-        final[copy] = _copy_of(next_obs, int(copy))
+    for index in np.flatnonzero(ended):
+        final[index] = _row_of(next_obs, int(index))
     return {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
 
 
-def _copy_of(batch: Batch, copy: int) -> Any:
+def _row_of(batch: Batch, index: int) -> Any:
     if isinstance(batch, dict):
-        return {key: part[copy].copy() for key, part in batch.items()}
-    return batch[copy].copy()
+        return {key: part[index].copy() for key, part in batch.items()}
+    return batch[index].copy()
 
 
 def _own_spaces(batch: CompiledEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:
-    """A space holds a generator, which environments of one class must not share."""
+    """A space holds an RNG, which environments of one class must not share."""
     return deepcopy(batch.observation_space), deepcopy(batch.action_space)
 
 

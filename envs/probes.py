@@ -87,7 +87,7 @@ PROBES = (
     Probe(
         "return distribution",
         lambda turn: [outcome for pair in LOTTERY.items() for outcome in end(*pair)],
-        {LEFT: sum(reward * chance for reward, chance in LOTTERY.items())},
+        {LEFT: sum(reward * probability for reward, probability in LOTTERY.items())},
     ),
     Probe(
         "memory",
@@ -100,7 +100,7 @@ PROBES = (
 
 
 class ProbeEnv(TabularEnv):
-    """The copies fall into equal runs, one for each probe."""
+    """The parallel environments are split into equal groups, one for each probe."""
 
     fields = (*TabularEnv.fields, ("probe", np.int64))
     max_episode_steps = 2

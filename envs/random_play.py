@@ -7,10 +7,10 @@ import numpy as np
 from envs.batch import ACTION_MASK, Batch, BatchEnv, Outcome
 from envs.space_codecs import ActionCodec
 
-REPEAT_CHANCES = (0.0, 0.9, 0.5, 0.97)
+REPEAT_PROBABILITIES = (0.0, 0.9, 0.5, 0.97)
 """Of repeating the last action, for each parallel environment in turn. Runs of one go further."""
 PHASE_STEPS = 100
-"""After so many steps each environment moves on to the next of those chances."""
+"""After so many steps each environment moves on to the next of those probabilities."""
 
 
 class RandomActor:
@@ -26,8 +26,8 @@ class RandomActor:
 
     def act(self, obs: Batch, step: int) -> Batch:
         copies = len(self._draws)
-        chances = np.take(REPEAT_CHANCES, np.arange(copies) + step // PHASE_STEPS, mode="wrap")
-        is_repeated = (self._rng.random_sample(copies) < chances)[:, np.newaxis]
+        probs = np.take(REPEAT_PROBABILITIES, np.arange(copies) + step // PHASE_STEPS, mode="wrap")
+        is_repeated = (self._rng.random_sample(copies) < probs)[:, np.newaxis]
         self._draws = np.where(is_repeated, self._draws, self._rng.random_sample(self._draws.shape))
         preferences, reals = np.split(self._draws, [self._options], axis=1)
         if isinstance(obs, dict) and ACTION_MASK in obs:

@@ -46,7 +46,7 @@ class ScriptedEnv(CompiledEnv):
 
 
 def expert_returns(env: BatchEnv, first_seed: int = 0) -> Array:
-    """The return of one episode of the expert in each copy, on consecutive seeds."""
+    """The return of one episode of the expert in each environment, on consecutive seeds."""
     env.reset(range(first_seed, first_seed + env.copies))
     returns, playing = np.zeros(env.copies), np.ones(env.copies, bool)
     while playing.any():

@@ -1,4 +1,4 @@
-"""Translates between Gymnasium's spaces and the few forms that agents see.
+"""Translates between Gymnasium's spaces and the canonical forms that agents see.
 
 An observation becomes one array, or a flat dict of arrays: float32 vectors, and images with
 channels first. An action is one vector: categorical choices counted from 0, then reals, which
@@ -28,7 +28,7 @@ MOST_COLOURS = 4
 
 
 class Feature(NamedTuple):
-    """One array of a tidy observation."""
+    """One array of a canonical observation."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -38,7 +38,7 @@ class Feature(NamedTuple):
 
 
 class ObservationCodec:
-    """Makes batches of observations tidy."""
+    """Converts batches of observations to the canonical form."""
 
     def __init__(self, space: Space[Any]) -> None:
         found = list(leaves(space, "observation"))
@@ -62,7 +62,7 @@ class ObservationCodec:
 
 
 class ActionCodec:
-    """Turns batches of tidy actions into an environment's own, and back."""
+    """Turns batches of canonical actions into an environment's own, and back."""
 
     def __init__(self, space: Space[Any]) -> None:
         self._space = space

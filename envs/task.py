@@ -28,7 +28,7 @@ class Episodes(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    """A score, and other figures that were found along with it."""
+    """A score, and other metrics that were found along with it."""
 
     score: float
     figures: dict[str, float]
@@ -43,20 +43,20 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """What an algorithm is trained on and judged by."""
+    """What an algorithm is trained on and scored on."""
 
     name: str
     train: Callable[[int], BatchEnv]
-    """Makes a given number of copies to train on."""
+    """Makes a given number of parallel environments to train on."""
     evaluate: Callable[[int], BatchEnv]
-    """Makes a given number of copies to be scored on."""
+    """Makes a given number of parallel environments to be scored on."""
     reference: Callable[[], Reference | None] = lambda: None
     measure: Measure | None = None
     """Replaces the mean return as the score."""
     random_episodes: int = 1000
     """How many episodes the random policy's score is measured on, within `random_steps`."""
     self_play: Callable[[int], BatchEnv] | None = None
-    """Takes the place of `train`, for an agent that plays every seat."""
+    """Takes the place of `train`, for an agent that trains by self-play."""
     demonstrations: Callable[[int], BatchEnv] | None = None
     """Takes the place of `train`, for an agent whose steps an expert drives."""
     random_steps: int = 1_000_000

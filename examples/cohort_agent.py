@@ -17,13 +17,13 @@ class Config(ppo.Config):
 
 
 class PenalizedPPO(ppo.PPO):
-    """PPO that also pays for moving away from the policy that acted."""
+    """PPO with a penalty on the KL from the policy that acted."""
 
     name = "penalized-ppo"
     config: Config
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        loss, figures = super().loss(batch)
-        log_ratio = figures["log_ratio"]
-        # Everything is [S, B], and stays so: a mean over S would tie the seeds together.
-        return loss + self.config.kl_coef * (log_ratio.expm1() - log_ratio), figures
+        loss, metrics = super().loss(batch)
+        log_ratio = metrics["log_ratio"]
+        # Everything is [S, B], and stays so: a mean over S would mix the seeds.
+        return loss + self.config.kl_coef * (log_ratio.expm1() - log_ratio), metrics

@@ -1,4 +1,4 @@
-"""An outside trainer: tabular Q-learning with a loop of its own, on a plain Gymnasium environment.
+"""An external trainer: tabular Q-learning with its own loop, on a plain Gymnasium environment.
 
 python -m bench run --algo examples/outside_trainer.py:TabularQ --env FrozenLake-v1 --steps 30k
 """

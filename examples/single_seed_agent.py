@@ -21,7 +21,7 @@ class Config(AgentConfig):
 
 
 class OnlineQ(SingleAgent):
-    """One step of Q-learning on each step of the copies, with no replay and no target network."""
+    """One Q-learning update at each step, with no replay buffer and no target network."""
 
     config: Config
 

@@ -54,7 +54,7 @@ def exponential(average: Average | None, values: Tensor, decay: float) -> Averag
 
 
 def adaptive(average: Average | None, values: Tensor, speed: float = 8.0) -> Average:
-    """After n batches the next has weight s/(s + n): quick at first, and ever steadier."""
+    """After n batches the next has weight s/(s + n): high at first, and then falling."""
     if average is None:
         return summarize(values)
     return _blended(average, summarize(values), speed / (speed + average.batches))

@@ -167,5 +167,5 @@ def _mirror(mask: Tensor) -> Tensor:
 
 
 def _finite(log_probs: Tensor) -> Tensor:
-    """With room left: an overflow in the backward pass would make 0·log 0 NaN after all."""
+    """Clamped with a margin: an overflow in the backward pass would make 0·log 0 NaN."""
     return log_probs.clamp(min=-math.sqrt(torch.finfo(log_probs.dtype).max))

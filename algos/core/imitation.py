@@ -59,8 +59,8 @@ def noisy_label_log_prob(
 
     The sum is of logarithms, so a label to which the policy gives e⁻²⁰⁰ still has a gradient.
     """
-    log_chances = _row(categorical.from_probs(confusion).mT, demonstrator, labels)
-    return (log_probs + log_chances).logsumexp(-1)
+    log_confusion = _row(categorical.from_probs(confusion).mT, demonstrator, labels)
+    return (log_probs + log_confusion).logsumexp(-1)
 
 
 def _row(matrices: Tensor, which: Tensor, row: Tensor) -> Tensor:

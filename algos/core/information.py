@@ -82,7 +82,7 @@ def from_buffers(xs: Tensor, ys: Tensor, count: int, rng: Rng) -> tuple[Tensor, 
 def from_conditional(
     prior: Callable[[Tensor], tuple[Tensor, Tensor]], z: Tensor, rng: Rng
 ) -> Tensor:
-    """Negatives from a Gaussian p(y|z), whose mean and log-deviation `[…, B, D]` are `prior(z)`.
+    """Negatives from a Gaussian p(y|z), whose mean and log-std `[…, B, D]` are `prior(z)`.
 
     With a critic that also sees z, the KLD and JSD estimators then give I(x; y | z). So does
     `ml_estimate`, with log p(y|z) as its marginal. They are not meant for DV.

@@ -29,7 +29,7 @@ def forward_loss(
 
 
 def inverse_loss(prediction: Tensor, action: Tensor, *, ended: Tensor | None = None) -> Tensor:
-    """How badly the action was told from φ and φ′: `[…]`.
+    """The error of predicting the action from φ and φ′: `[…]`.
 
     Cross-entropy for logits `[…, K]` and a choice `[…]`, and ½·mean (â − a)² for reals `[…, A]`.
     """
@@ -45,7 +45,7 @@ def distillation_loss(prediction: Tensor, target: Tensor) -> Tensor:
 
 
 def return_filter(rewards: Tensor, gamma: float, carried: Tensor | None = None) -> Tensor:
-    """Rₜ = γ·Rₜ₋₁ + rₜ forwards in time `[…, T]`, by whose deviation RND scales its rewards.
+    """Rₜ = γ·Rₜ₋₁ + rₜ forwards in time `[…, T]`, whose std scales RND's rewards.
 
     It runs across the ends of episodes. `carried` `[…]` is the last R of the rollout before.
     """

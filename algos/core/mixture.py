@@ -83,7 +83,7 @@ def posterior(
     Vₖ − Vₖ·Tₖ⁻¹·Vₖ (Bovy et al. 2011).
     """
     value, noise = value.unsqueeze(-2), noise_covariance.unsqueeze(-3)
-    scale = torch.linalg.cholesky_ex(covariances + noise).L  # `cholesky` would wait for a card.
+    scale = torch.linalg.cholesky_ex(covariances + noise).L  # `cholesky` would sync with a GPU.
     half = solve_triangular(scale, covariances, upper=False)
     gain = solve_triangular(scale.mT, half, upper=True).mT
     evidence = multivariate.log_prob(value, means, scale)
@@ -105,7 +105,7 @@ def encode(
 ) -> Encoding:
     """Draw y ~ q(y|x), and then z ~ q(z|y, x).
 
-    `classify(x)` gives logits `[…, K]`, and `embed(x, y)` a mean and a log-deviation `[…, D]`.
+    `classify(x)` gives logits `[…, K]`, and `embed(x, y)` a mean and a log-std `[…, D]`.
     """
     logits = classify(x)
     label = categorical.straight_through(logits, rng, temperature=temperature)

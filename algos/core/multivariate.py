@@ -29,7 +29,7 @@ def entropy(scale: Tensor) -> Tensor:
 
 
 def bivariate_scale(log_std: Tensor, correlation: Tensor) -> Tensor:
-    """L `[…, 2, 2]` for two deviations `[…, 2]` and their correlation `[…]`.
+    """L `[…, 2, 2]` for two log-stds `[…, 2]` and their correlation `[…]`.
 
     A correlation of ±1, to which a tanh soon rounds, still gives a finite density.
     """

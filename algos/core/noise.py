@@ -1,4 +1,4 @@
-"""Raw noise from an explicit source. Nothing in the core touches torch's global generator."""
+"""Raw noise from an explicit RNG. Nothing in the core uses torch's global RNG."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias

@@ -1,4 +1,4 @@
-"""The size of a nest: tensors inside dicts, lists and tuples."""
+"""The norm of a pytree: tensors inside dicts, lists and tuples."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
@@ -13,11 +13,11 @@ Nest: TypeAlias = "Tensor | Mapping[str, Nest] | Iterable[Nest] | None"
 def global_norm(nest: Nest, leading: int = 0) -> Tensor:
     """√Σx² over every tensor, skipping None. The first `leading` axes are kept, one for seeds.
 
-    A nest without a tensor has the norm 0.
+    A pytree without a tensor has the norm 0.
     """
     norms = [vector_norm(t.unsqueeze(-1).flatten(leading), dim=-1) for t in _tensors(nest)]
     if not norms:
-        return torch.zeros((), device="cpu")  # A scalar of the host goes with any device.
+        return torch.zeros((), device="cpu")  # A CPU scalar works with any device.
     total: Tensor = vector_norm(torch.stack(norms), dim=0)
     return total
 

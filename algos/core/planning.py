@@ -57,7 +57,7 @@ def plan(
     iterations: int = 50,
     step: float = 0.1,
 ) -> Tensor:
-    """From a first guess `path`, climb log q(y) plus the likelihood of any goals: `[…, T, 2]`.
+    """From a first guess `path`, maximise log q(y) plus the likelihood of any goals: `[…, T, 2]`.
 
     `log_prob(y)` is log q `[…]`, and must not be random: switch dropout off. Each coordinate has
     a step of its own, which grows while its slope keeps its sign (Rprop), so no scale needs tuning.

@@ -32,5 +32,5 @@ def importance_weight(log_ratio: Tensor, cap: float) -> Tensor:
 
 
 def standardize(values: Tensor, eps: float = 1e-8) -> Tensor:
-    """Mean 0 and deviation 1 along the last axis. A single value becomes 0."""
+    """Mean 0 and standard deviation 1 along the last axis. A single value becomes 0."""
     return functional.layer_norm(values, values.shape[-1:], eps=eps**2)

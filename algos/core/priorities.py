@@ -4,7 +4,7 @@ from torch import Tensor
 
 
 def priority(errors: Tensor, alpha: float, eps: float = 1e-6) -> Tensor:
-    """(|δ| + ε)^α, to which a transition's chance of being drawn is proportional: `[…]`."""
+    """(|δ| + ε)^α, to which a transition's sampling probability is proportional: `[…]`."""
     return (errors.detach().abs() + eps).pow(alpha)
 
 

@@ -1,4 +1,4 @@
-"""A guard against the broadcast that turns `[N]` and `[N, 1]` into `[N, N]` without a word."""
+"""A guard against silent broadcasting of `[N]` and `[N, 1]` to `[N, N]`."""
 
 from torch import Tensor
 

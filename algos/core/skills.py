@@ -1,4 +1,4 @@
-"""Skills that can be told apart: DIAYN (Eysenbach et al. 2019) and InfoGAN (Chen et al. 2016)."""
+"""Skill discovery: DIAYN (Eysenbach et al. 2019) and InfoGAN (Chen et al. 2016)."""
 
 import math
 from typing import Literal

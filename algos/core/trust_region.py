@@ -1,4 +1,4 @@
-"""The linear algebra of natural gradients, on flat parameters `[…, P]`. Each row is alone."""
+"""The linear algebra of natural gradients, on flat parameters `[…, P]`. Rows never mix."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,15 @@
-"""The stateful pieces that algorithms are made of. Every tensor has a leading seed axis `S`."""
+"""The stateful pieces that algorithms are made of. Every tensor has a leading seed axis `S`.
+
+Networks          layers, encoders, recurrent, actor_critic, q_network, distribution, weights
+Buffers           replay, prioritized, frames, rollout
+Base agents       on_policy, off_policy, continuous, demonstrations, curious, sb3, sb3_env
+Helpers           icm, goals, seats (self-play), estimators (mutual information), return_range
+Contract          spec, state (checkpoints), streams (RNGs), settings (hyperparameter types)
+Tools             optimizer, normalizers, exploration, schedules, metrics, nest (pytrees), clock
+CPU fast paths    dense, gru, convolution, kernels
+
+Modules that are not in `__all__` are private.
+"""
 
 __all__ = [
     "actor_critic", "continuous", "curious", "demonstrations", "distribution", "encoders",

@@ -17,7 +17,7 @@ Recurrence: TypeAlias = Literal["none", "gru", "lstm"]
 
 
 class Actor(nn.Module):
-    """Features to a distribution over actions. Its deviations do not depend on the state."""
+    """Features to a distribution over actions. Its log-std does not depend on the state."""
 
     def __init__(self, spec: Spec, mlp: MLP, log_std: float = 0.0, learn_std: bool = True) -> None:
         super().__init__()

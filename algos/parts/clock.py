@@ -37,7 +37,7 @@ class Clock(Stateful):
 
     @property
     def is_evaluating(self) -> bool:
-        """What is trained in order to evaluate, such as a judge, is no training time."""
+        """Training done for an evaluation, as of the skill classifier, is not training time."""
         return self._phase == "evaluation"
 
     def switch(self, phase: str | None) -> str | None:
@@ -52,7 +52,7 @@ class Clock(Stateful):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Be the clock that `timed` functions report to. It stands still while numba compiles."""
+        """Be the clock that `timed` functions report to. It pauses while numba compiles."""
         token, paused = _running.set(self), list[str | None]()
         try:
             with on_compilation(

@@ -21,15 +21,15 @@ from algos.parts.weights import Target, frozen
 
 @dataclass(frozen=True)
 class ContinuousConfig(OffPolicyConfig):
-    num_envs: Count = 4  # Environment copies of each seed.
+    num_envs: Count = 4  # Parallel environments of each seed.
     train_every: Count = 4  # Steps between rounds of updates.
-    lr: Positive = 3e-3  # Adam's step size.
-    anneal_lr: bool = True  # Lower it linearly to 0 over the budget.
+    lr: Positive = 3e-3  # Adam's learning rate.
+    anneal_lr: bool = True  # Anneal it linearly to 0 over the budget.
     critics: Count = 2  # How many critics there are. Targets take the lowest.
     huber_delta: Positive = 100.0  # Errors of a critic beyond this count linearly.
-    target_blend: Fraction = 0.02  # The share of a network that its target takes at an update.
+    target_blend: Fraction = 0.02  # τ, the Polyak averaging rate of the target networks.
     random_warm_up: bool = True  # Act uniformly until learning starts.
-    warm_up_hold: Count = 1  # Steps of a copy for which each of those actions is held.
+    warm_up_hold: Count = 1  # Steps for which each of those actions is repeated.
 
 
 class Critic(nn.Module):
@@ -56,7 +56,7 @@ class Critics(nn.ModuleList):
 
 
 class ContinuousAgent(OffPolicyAgent):
-    """An actor that climbs learned action values."""
+    """An actor that maximises learned action values."""
 
     config: ContinuousConfig
 

@@ -70,7 +70,7 @@ class _Screen(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         image, weight, bias, y = ctx.saved_tensors
-        if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
+        if torch.is_grad_enabled():  # A second derivative needs torch's own graph.
             return kernels.plain_backward(plain_screen, (image, weight, bias), outer)
         grads = [np.zeros(tensor.shape, np.float32) for tensor in (weight, bias)]
         screen.backward(*map(array_of, (outer[0], image, y)), *grads)

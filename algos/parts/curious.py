@@ -1,8 +1,8 @@
 """An intrinsic reward, or bonus, for any actor-critic learner.
 
-The bonus has a critic of its own, so it can have its own discount and run on over the ends of
-episodes. The actor climbs A = A_task + c·A_bonus. With `episodic_bonus` and equal discounts, that
-is the advantage of the task's reward with the bonus added.
+The bonus has a critic of its own, so it can have its own discount and be non-episodic. The actor
+maximises A = A_task + c·A_bonus. With `episodic_bonus` and equal discounts, that is the advantage
+of the task's reward with the bonus added.
 """
 
 from abc import ABC, abstractmethod
@@ -37,14 +37,14 @@ class CuriousConfig(ActorCriticConfig):
     episodic_bonus: bool = False  # Its return stops where an episode terminates.
     bonus_scaling: Literal["standard", "second moment", "return"] = "standard"  # See `scaled`.
     bonus_clip: Positive = 5.0  # The most that it can be, once scaled.
-    averager: Averager = "adaptive"  # How the statistics for that scaling forget.
-    averager_span: Count = 20  # Rollouts that the window and exponential averagers remember.
-    bonus_lr: Positive = 3e-3  # Adam's step size, for the networks behind the bonus.
+    averager: Averager = "adaptive"  # The running average for that scaling.
+    averager_span: Count = 20  # The span in rollouts of the window and exponential averages.
+    bonus_lr: Positive = 3e-3  # Adam's learning rate, for the networks behind the bonus.
     bonus_minibatches: Count = 4  # Gradient steps of those and of its critic, on each rollout.
 
 
 class Bonus(Stateful, ABC):
-    """An intrinsic reward. It is shown raw transitions `[S, B, …]`, none of which spans a reset.
+    """An intrinsic reward. It gets raw transitions `[S, B, …]`, none of which spans a reset.
 
     Its attributes are saved as an agent's are, and those that are modules are trained by `loss`.
     """
@@ -57,7 +57,7 @@ class Bonus(Stateful, ABC):
 
     @abstractmethod
     def reward(self, obs: Obs, action: Tensor, next_obs: Obs) -> Tensor:
-        """`[S, B]`, on any scale. It is asked once for each rollout, before `loss`."""
+        """`[S, B]`, on any scale. It is called once for each rollout, before `loss`."""
 
     def loss(self, obs: Obs, action: Tensor, next_obs: Obs) -> Tensor:
         """`[S, B]`, for a bonus that has networks to train."""
@@ -69,13 +69,13 @@ class Bonus(Stateful, ABC):
 
 
 class Curious(ActorCriticAgent):
-    """Put this before a learner among a class's bases, and name a `bonus_class`."""
+    """A mixin. Put it before an algorithm among a class's bases, and name a `bonus_class`."""
 
     config: CuriousConfig
     bonus_class: ClassVar[type[Bonus]]
     not_policy = ("bonus_critic", "starts", "filtered")
     starts: Obs = None
-    """The observation with which each copy's latest episode began."""
+    """The observation with which each environment's latest episode began."""
 
     def __init__(self, config: CuriousConfig, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
@@ -103,20 +103,20 @@ class Curious(ActorCriticAgent):
             advantage, target = self.bonus_targets(steps, bonus)
 
         fitted = map_nest(lambda tensor: tensor.flatten(1, 2), (steps.obs, target))
-        count, figures = min(config.bonus_minibatches, bonus[0].numel()), {}
+        count, losses = min(config.bonus_minibatches, bonus[0].numel()), {}
         for transitions, (obs, target) in minibatches((shown, fitted), count, self.rng):
-            figures["bonus_value_loss"] = squared_loss(self.bonus_critic(obs), target)
-            self.bonus_critic_optimizer.minimize(figures["bonus_value_loss"])
+            losses["bonus_value_loss"] = squared_loss(self.bonus_critic(obs), target)
+            self.bonus_critic_optimizer.minimize(losses["bonus_value_loss"])
             if self.bonus_optimizer is not None:
-                figures["bonus_loss"] = self.bonus.loss(*transitions)
-                self.bonus_optimizer.minimize(figures["bonus_loss"])
+                losses["bonus_loss"] = self.bonus.loss(*transitions)
+                self.bonus_optimizer.minimize(losses["bonus_loss"])
 
         weight = config.bonus_coef
         if config.anneal_bonus and config.task_reward:
             weight *= 1 - self.steps_learned / self.spec.budget
         metrics = super().learn_from(steps._replace(extras={"bonus": weight * advantage}))
         averaged = "bonus_return" if config.bonus_scaling == "return" else "bonus"
-        return metrics | seed_means(**figures) | self.scale_bonus.statistics(averaged)
+        return metrics | seed_means(**losses) | self.scale_bonus.statistics(averaged)
 
     def targets(self, steps: Step, value: Tensor, next_value: Tensor) -> tuple[Tensor, Tensor]:
         assert steps.extras is not None
@@ -125,7 +125,7 @@ class Curious(ActorCriticAgent):
         return (advantage + bonus if self.config.task_reward else bonus), value_target
 
     def scaled(self, bonus: Tensor) -> Tensor:
-        """Standardised, or over its root mean square, or over the deviation of its return."""
+        """Standardised, or over its root mean square, or over the std of its return."""
         config = self.config
         if config.bonus_scaling == "return":
             returns = return_filter(bonus, config.bonus_gamma, self.filtered)

@@ -1,4 +1,4 @@
-"""What the imitators share: a store of the expert's steps, and the schedule of updates."""
+"""What imitation learners share: a buffer of the expert's steps, and the schedule of updates."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -19,21 +19,21 @@ from algos.parts.state import Stateful
 
 @dataclass(frozen=True)
 class ImitationConfig(AgentConfig):
-    num_envs: Count = 16  # Copies of the expert at work for each seed.
+    num_envs: Count = 16  # Parallel environments of each seed.
     hidden: Widths = (64, 64)  # Layer widths.
     activation: Activation = "relu"  # Between those layers.
-    lr: Positive = 3e-3  # Adam's step size.
-    anneal_lr: bool = True  # Lower it linearly to 0 over the budget.
+    lr: Positive = 3e-3  # Adam's learning rate.
+    anneal_lr: bool = True  # Anneal it linearly to 0 over the budget.
     max_grad_norm: Positive = 10.0  # Each seed's gradient is clipped to this norm.
     buffer_size: Count = 100_000  # Demonstrated steps that are kept.
-    batch_size: Count = 32  # Stretches of steps in an update.
+    batch_size: Count = 32  # Sequences of steps in an update.
     learning_starts: Steps = 0  # Steps before the first update.
     train_every: Count = 16  # Steps between rounds of updates.
     updates_per_train: Count = 1  # Updates in a round.
 
 
 class Shown(NamedTuple):
-    """Stretches of steps `[S, B, T, …]`. One may run on into the next episode."""
+    """Sequences of steps `[S, B, T, …]`. One may run on into the next episode."""
 
     obs: Obs
     action: Tensor
@@ -44,7 +44,7 @@ class Shown(NamedTuple):
 
     @property
     def ended(self) -> Tensor:
-        """The last step of each episode, and of each stretch."""
+        """The last step of each episode, and of each sequence."""
         return torch.nn.functional.pad(self.first[..., 1:], (0, 1), value=True)
 
     @property
@@ -53,7 +53,7 @@ class Shown(NamedTuple):
 
 
 class Demonstrations(Stateful):
-    """Each copy's latest steps, in a ring."""
+    """A circular buffer of each environment's latest steps."""
 
     training_only = True
     ring: Shown
@@ -65,7 +65,7 @@ class Demonstrations(Stateful):
         self.age = torch.zeros_like(self.earned, dtype=torch.long)
 
     def __len__(self) -> int:
-        """At how many of each copy's slots a whole stretch starts."""
+        """At how many of each environment's slots a whole sequence starts."""
         return max(min(self.added, self.slots) - self.length + 1, 0)
 
     def add(self, step: Step) -> None:
@@ -74,7 +74,7 @@ class Demonstrations(Stateful):
         if not self.added:
             self.ring = map_nest(lambda t: t.new_zeros(*t.shape[:2], self.slots, *t.shape[2:]), row)
         head = self.added % self.slots
-        map_nest(lambda ring, new: ring[:, :, head].copy_(new), self.ring, row)
+        map_nest(lambda buffer, new: buffer[:, :, head].copy_(new), self.ring, row)
         self.added += 1
 
         self.earned = step.reward + self.earned.masked_fill(step.first, 0.0)
@@ -86,16 +86,16 @@ class Demonstrations(Stateful):
         outcome[..., slots] = self.earned.unsqueeze(-1).where(is_own, outcome[..., slots])
 
     def sample(self, batch_size: int, rng: Streams) -> Shown:
-        seeds, copies = self.earned.shape
-        copy = rng.integers(copies, (seeds, batch_size, 1))
-        copy = copy + copies * torch.arange(seeds, device=rng.device).view(-1, 1, 1)
+        seeds, num_envs = self.earned.shape
+        env = rng.integers(num_envs, (seeds, batch_size, 1))
+        env = env + num_envs * torch.arange(seeds, device=rng.device).view(-1, 1, 1)
         start = max(self.added - self.slots, 0) + rng.integers(len(self), (seeds, batch_size, 1))
         slots = (start + torch.arange(self.length, device=rng.device)) % self.slots
-        return take_rows(map_nest(lambda t: t.flatten(1, 2), self.ring), copy * self.slots + slots)
+        return take_rows(map_nest(lambda t: t.flatten(1, 2), self.ring), env * self.slots + slots)
 
 
 class Imitator(Agent):
-    """Watches the expert take every step, and minimises `loss` on stretches of them."""
+    """Stores the expert's steps, and minimises `loss` on sequences of them."""
 
     config: ImitationConfig
     expert = "drives"
@@ -108,14 +108,14 @@ class Imitator(Agent):
 
     @abstractmethod
     def loss(self, shown: Shown) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss `[S, …]`, and figures to report."""
+        """The loss `[S, …]`, and metrics to report."""
 
     @property
     def progress(self) -> float:
         return self.steps / self.spec.budget
 
     def act(self, obs: Obs) -> Tensor:
-        """Never asked in training, where the expert acts."""
+        """Never called in training, where the expert acts."""
         return self.policy()(obs)
 
     def observe(self, step: Step) -> None:
@@ -129,6 +129,6 @@ class Imitator(Agent):
         self.optimizer.lr = config.lr * (1 - self.progress if config.anneal_lr else 1)
         rounds = times_due(config.train_every, self.steps - self.spec.num_envs, self.steps)
         for _ in range(rounds * config.updates_per_train):
-            loss, figures = self.loss(self.demonstrations.sample(config.batch_size, self.rng))
-            metrics = seed_means(loss=loss, **figures, grad_norm=self.optimizer.minimize(loss))
+            loss, details = self.loss(self.demonstrations.sample(config.batch_size, self.rng))
+            metrics = seed_means(loss=loss, **details, grad_norm=self.optimizer.minimize(loss))
         return metrics

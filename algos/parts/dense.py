@@ -1,4 +1,4 @@
-"""A chain of stacked linear layers: the plain torch form, and a faster one for the CPU.
+"""A chain of stacked linear layers: the reference implementation, and a faster one for the CPU.
 
 `weights` alternates each layer's weight `[S, I, O]` and bias `[S, O]`. Inputs are `[S, B, I]`.
 """
@@ -31,7 +31,7 @@ def plain_dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) 
 
 
 def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Tensor:
-    """`plain_dense`, by the fastest route that these tensors allow."""
+    """`plain_dense`, by a compiled kernel where these tensors allow it."""
     seeds, inputs, _ = weights[0].shape
     if (x.shape[0], x.shape[2]) != (seeds, inputs):
         raise ValueError(f"this layer takes [{seeds}, …, {inputs}]: got {list(x.shape)}")
@@ -69,7 +69,7 @@ class _Dense(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, _ = ctx.saved_tensors
-        if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
+        if torch.is_grad_enabled():  # A second derivative needs torch's own graph.
             return None, *kernels.plain_backward(
                 lambda x, *weights: plain_dense(x, weights, ctx.activations), inputs, outer
             )

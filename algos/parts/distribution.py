@@ -92,7 +92,7 @@ class ActionDistribution:
 
 
 def _drawn(logits: Tensor, rng: Rng) -> Tensor:
-    """`categorical.sample`, by the fastest route that these logits allow."""
+    """`categorical.sample`, by a compiled kernel where these logits allow it."""
     if not kernels.handles(logits):
         return categorical.sample(logits, rng)
     tensors = logits.detach(), noise.gumbel(logits.shape, rng)

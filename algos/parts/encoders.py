@@ -1,4 +1,4 @@
-"""Turns any observation into a vector of features. The network follows the observation."""
+"""Turns any observation into a vector of features. Its shape decides the network."""
 
 import math
 
@@ -41,7 +41,7 @@ class Encoder(nn.Module):
 
 
 class SetEncoder(nn.Module):
-    """One network on each entity, and the most that each feature is of any (Qi et al. 2017)."""
+    """One network on each entity, and max pooling over the set (Qi et al. 2017)."""
 
     size = 32
 

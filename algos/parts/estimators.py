@@ -15,7 +15,7 @@ from algos.parts.streams import Streams
 Method: TypeAlias = Literal["dv", "kld", "jsd", "ml"]
 Negatives: TypeAlias = Literal["shuffle", "shift", "buffer", "buffers", "prior"]
 Prior: TypeAlias = Callable[[Tensor], tuple[Tensor, Tensor]]
-"""From z `[S, B, Z]`, which may have no features, the mean and log-deviation of p(y|z)."""
+"""From z `[S, B, Z]`, which may have no features, the mean and log-std of p(y|z)."""
 
 
 class MutualInformation(Stateful):

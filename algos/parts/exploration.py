@@ -29,18 +29,18 @@ def random_actions(obs: Obs, spec: Spec, rng: Streams) -> Tensor:
 
 @dataclass(frozen=True)
 class EpsilonConfig:
-    """The settings of ε-greedy exploration. Put it first among a `Config`'s bases."""
+    """The hyperparameters of ε-greedy exploration. Put it first among a `Config`'s bases."""
 
-    epsilon_start: Fraction = 1.0  # The chance of a random action at first.
-    epsilon_end: Annotated[Fraction, Between(0, 0.2)] = 0.05  # That chance in the end.
-    explore_fraction: Fraction = 0.2  # The share of the budget over which it falls.
+    epsilon_start: Fraction = 1.0  # The initial probability of a random action.
+    epsilon_end: Annotated[Fraction, Between(0, 0.2)] = 0.05  # Its final value.
+    explore_fraction: Fraction = 0.2  # The fraction of the budget over which it falls.
 
     def epsilon(self, progress: float) -> float:
         return linear(self.epsilon_start, self.epsilon_end, progress, over=self.explore_fraction)
 
 
 class StickyExploration(Stateful):
-    """ε-greedy whose random actions are a Markov chain that likes to stay where it is."""
+    """ε-greedy whose random actions are a Markov chain biased to repeat the last one."""
 
     training_only = True
 

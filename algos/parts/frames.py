@@ -1,4 +1,4 @@
-"""Replay's storage for stacked frames, which keeps each frame once.
+"""The replay buffer's storage for stacked frames, which keeps each frame once.
 
 A stack is replaced by one number: where its frames begin. Frames are shared only when they compare
 equal, so nothing is lost, whatever pads a stack and wherever an episode breaks off.
@@ -20,7 +20,7 @@ class FrameStore(Stateful):
     def __init__(self, spec: Spec, steps: int) -> None:
         features = spec.obs if isinstance(spec.obs, dict) else {"": spec.obs}
         self.rings = {
-            key: FrameRing(feature, spec, steps)
+            key: FrameBuffer(feature, spec, steps)
             for key, feature in features.items()
             if feature.frames > 1
         }
@@ -28,21 +28,21 @@ class FrameStore(Stateful):
     def pack(self, obs: Obs, next_obs: Obs) -> tuple[Obs, Obs]:
         if "" in self.rings:
             return self.rings[""].add(obs, next_obs)
-        for key, ring in self.rings.items():
-            start, next_start = ring.add(obs[key], next_obs[key])
+        for key, buffer in self.rings.items():
+            start, next_start = buffer.add(obs[key], next_obs[key])
             obs, next_obs = obs | {key: start}, next_obs | {key: next_start}
         return obs, next_obs
 
     def unpack(self, obs: Obs) -> Obs:
         if "" in self.rings:
             return self.rings[""].stacks(obs)
-        for key, ring in self.rings.items():
-            obs = obs | {key: ring.stacks(obs[key])}
+        for key, buffer in self.rings.items():
+            obs = obs | {key: buffer.stacks(obs[key])}
         return obs
 
 
-class FrameRing(Stateful):
-    """A ring of frames for each of the C copies. Frame t of copy c has the address t·C + c."""
+class FrameBuffer(Stateful):
+    """A circular buffer of frames for each of C environments. Frame t of c is at t·C + c."""
 
     not_state = ("feature", "_window")
 
@@ -50,7 +50,7 @@ class FrameRing(Stateful):
         self.feature, self.copies, self.added = feature, spec.seeds * spec.num_envs, 0
         self._window = self.copies * torch.arange(feature.frames, device=spec.device)
         self.head = torch.arange(self.copies, device=spec.device)
-        """The address of each copy's next frame."""
+        """The address of each environment's next frame."""
         self.starts = self.head.repeat(steps, 1)
         """For each step that is kept, the address of its oldest frame."""
         self.frames = torch.zeros(0, dtype=feature.dtype, device=spec.device)

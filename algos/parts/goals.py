@@ -38,7 +38,7 @@ def all_primitives(recipes: Recipes) -> list[str]:
 @dataclass(frozen=True)
 class GoalConfig(ActorCriticConfig):
     module_hidden: Widths = (32,)  # Layer widths of each primitive's policy.
-    curriculum: bool = True  # Ask for the goals that fail most, and open long recipes late.
+    curriculum: bool = True  # Favour the goals that fail most, and unlock long recipes late.
     mastery: Fraction = 0.8  # The success on all open goals at which the next longer ones open.
     success_episodes: Count = 100  # About how many episodes a goal's success is averaged over.
 
@@ -68,7 +68,7 @@ class GoalNetwork(ActorCritic):
 
 
 class GoalDirected(ActorCriticAgent):
-    """Put this before a learner among a class's bases, and give it an actor."""
+    """A mixin. Put it before an algorithm among a class's bases, and give it an actor."""
 
     config: GoalConfig
     not_policy = ("success", "opened", "probabilities")

@@ -1,4 +1,4 @@
-"""A stacked GRU along sequences: the plain torch form, and a faster one for the CPU.
+"""A stacked GRU along sequences: the reference implementation, and a faster one for the CPU.
 
 `drives` `[S, B, T, 3W]` are the input's part of the gates. `weight` and `bias` give the memory's.
 """
@@ -30,7 +30,7 @@ def plain_gru(
 
 
 def gru(drives: Tensor, weight: Tensor, bias: Tensor, memory: Tensor, first: Tensor) -> Tensor:
-    """`plain_gru`, by the fastest route that these tensors allow."""
+    """`plain_gru`, by a compiled kernel where these tensors allow it."""
     seeds, rows, steps = first.shape
     shapes = (seeds, rows, steps, weight.shape[2]), (len(weight), rows, weight.shape[1])
     if (drives.shape, memory.shape) == shapes and all(
@@ -53,7 +53,7 @@ class _GRU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, first = ctx.saved_tensors
-        if torch.is_grad_enabled():  # A second derivative is coming, so torch must see every step.
+        if torch.is_grad_enabled():  # A second derivative needs torch's own graph.
             return kernels.plain_backward(plain_gru, [*inputs, first], outer)
         grads = [np.empty(tensor.shape, np.float32) for tensor in inputs]
         backward(*map(array_of, (outer[0], inputs[1], first)), *ctx.kept, *grads)

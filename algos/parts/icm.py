@@ -5,7 +5,7 @@ The bonus is the error of a forward model f in a space of features φ:
     ½·mean (f(φ(s), a) − φ(s′))²
 
 That loss trains f alone. φ is trained to tell a from φ(s) and φ(s′), so that it leaves out what the
-agent cannot affect, or else it stays as it was drawn (Burda et al. 2019).
+agent cannot affect, or else it keeps its random initial weights (Burda et al. 2019).
 """
 
 from dataclasses import dataclass

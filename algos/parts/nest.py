@@ -1,4 +1,4 @@
-"""Nests: tensors inside dicts, lists and tuples."""
+"""Pytrees: tensors nested inside dicts, lists and tuples."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ Nest = TypeVar("Nest")
 
 
 def map_nest(function: Callable[..., Any], nest: Nest, *others: Any) -> Nest:
-    """Apply `function` to each tensor, and to its like in `others`. None stays None."""
+    """Apply `function` to each tensor, and to its counterparts in `others`. None stays None."""
     result: Any
     if isinstance(nest, dict):
         result = {key: map_nest(function, nest[key], *(o[key] for o in others)) for key in nest}

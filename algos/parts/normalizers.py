@@ -16,7 +16,7 @@ Averager: TypeAlias = Literal["cumulative", "window", "exponential", "adaptive"]
 
 
 class Normalizer(Stateful):
-    """(x − mean) / √(variance + ε), over all that it has been shown of `[S, …, *shape]`."""
+    """(x − mean) / √(variance + ε), with running moments of values `[S, …, *shape]`."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Normalizer(Stateful):
 
 
 class ObsNormalizer(Stateful):
-    """Normalises the vectors of an observation, if enabled. Images, sets and masks pass by."""
+    """Normalises an observation's vectors, if enabled. Images, sets and masks are unchanged."""
 
     def __init__(self, spec: Spec, enabled: bool) -> None:
         self.parts = {
@@ -126,12 +126,12 @@ class BatchNormalizer(Stateful):
 
     def statistics(self, name: str) -> Metrics:
         """The running mean and variance, and the latest batch's minimum and maximum."""
-        figures = ("mean", "variance", "minimum", "maximum")
-        return {f"{name}_{figure}": getattr(self.average, figure).float() for figure in figures}
+        fields = ("mean", "variance", "minimum", "maximum")
+        return {f"{name}_{field}": getattr(self.average, field).float() for field in fields}
 
 
 class RewardScaler(Stateful):
-    """Divides rewards by the running deviation of the discounted return."""
+    """Divides rewards by the running standard deviation of the discounted return."""
 
     training_only = True
 
@@ -141,7 +141,7 @@ class RewardScaler(Stateful):
         self.gamma = gamma
 
     def __call__(self, reward: Tensor, first: Tensor) -> Tensor:
-        """Scale one step's rewards `[S, N]`. `first` marks the copies whose episode it began."""
+        """Scale one step's rewards `[S, N]`. `first` marks the first steps of episodes."""
         self.returns = reward + self.gamma * self.returns.masked_fill(first, 0.0)
         self.normalizer.update(self.returns)
         return self.normalizer(reward, centre=False)

@@ -1,4 +1,4 @@
-"""What the replay learners share: the buffer, and the schedule of updates."""
+"""What the off-policy algorithms share: the replay buffer, and the schedule of updates."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -19,22 +19,22 @@ from algos.parts.settings import Activation, Count, Fraction, Positive, Steps, W
 
 @dataclass(frozen=True)
 class OffPolicyConfig(AgentConfig):
-    num_envs: Count = 16  # Environment copies of each seed.
+    num_envs: Count = 16  # Parallel environments of each seed.
     hidden: Widths = (64, 64)  # Layer widths.
     activation: Activation = "relu"  # Between those layers.
-    lr: Positive = 2e-3  # Adam's step size.
-    anneal_lr: bool = False  # Lower it linearly to 0 over the budget.
+    lr: Positive = 2e-3  # Adam's learning rate.
+    anneal_lr: bool = False  # Anneal it linearly to 0 over the budget.
     max_grad_norm: Positive = 1000.0  # Each seed's gradient is clipped to this norm.
-    gamma: Fraction = 0.99  # Discount.
+    gamma: Fraction = 0.99  # Discount factor.
     n_step: Count = 1  # Rewards summed before the target bootstraps.
-    buffer_size: Count = 100_000  # Steps kept for replay.
+    buffer_size: Count = 100_000  # The replay buffer's capacity, in steps.
     batch_size: Count = 128  # Transitions in an update.
     learning_starts: Steps = 1000  # Steps before the first update.
     train_every: Count = 16  # Steps between rounds of updates.
     updates_per_train: Count = 1  # Updates in a round.
-    prioritized: bool = False  # Replay transitions by their errors, not uniformly.
-    priority_alpha: Fraction = 0.6  # How strongly; 0 is uniform.
-    priority_beta: Fraction = 0.4  # How fully that is corrected for at first. It rises to 1.
+    prioritized: bool = False  # Sample transitions by their TD errors, not uniformly.
+    priority_alpha: Fraction = 0.6  # α, the priority exponent; 0 is uniform.
+    priority_beta: Fraction = 0.4  # β, the importance-sampling exponent. It rises to 1.
     image_shift: Steps = 0  # Move replayed images at random by up to this many pixels.
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
 
@@ -51,15 +51,17 @@ class Fit(NamedTuple):
 
 
 class OffPolicyAgent(Agent):
-    """Keeps every step for replay, and calls `update` with a sample whenever one is due."""
+    """Fills a replay buffer, and calls `update` with a sample whenever one is due."""
 
     config: OffPolicyConfig
 
     def __init__(self, config: OffPolicyConfig, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        ring = spec, config.buffer_size, config.gamma, config.n_step
+        common = spec, config.buffer_size, config.gamma, config.n_step
         self.replay = (
-            PrioritizedReplay(*ring, config.priority_alpha) if config.prioritized else Replay(*ring)
+            PrioritizedReplay(*common, config.priority_alpha)
+            if config.prioritized
+            else Replay(*common)
         )
         self.normalize = ObsNormalizer(spec, config.normalize_obs)
         self.steps = 0
@@ -70,7 +72,7 @@ class OffPolicyAgent(Agent):
 
     @property
     def progress(self) -> float:
-        """The share of the budget that is spent."""
+        """The fraction of the budget that is spent."""
         return self.steps / self.spec.budget
 
     def times_due(self, every: int) -> int:
@@ -78,14 +80,14 @@ class OffPolicyAgent(Agent):
         return times_due(every, self.steps - self.spec.num_envs, self.steps)
 
     def weighted(self, fit: Fit) -> Tensor:
-        """The loss to minimise. Under prioritised replay, this also renews the priorities."""
+        """The loss to minimise. Under prioritised replay, this also updates the priorities."""
         if not isinstance(self.replay, PrioritizedReplay):
             return fit.loss
         beta = linear(self.config.priority_beta, 1.0, self.progress)
         return self.replay.weigh(fit.loss, fit.error, beta)
 
     def descend(self, optimizer: Adam, loss: Tensor) -> Tensor:
-        """`optimizer.minimize`, at the step size that is due."""
+        """`optimizer.minimize`, at the scheduled learning rate."""
         optimizer.lr = self.config.lr * (1 - self.progress if self.config.anneal_lr else 1)
         return optimizer.minimize(loss)
 

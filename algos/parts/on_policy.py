@@ -22,21 +22,21 @@ from algos.parts.settings import Activation, Count, Fraction, NonNegative, Posit
 
 @dataclass(frozen=True)
 class OnPolicyConfig(AgentConfig):
-    rollout_steps: Count = 32  # Steps of each copy between updates.
+    rollout_steps: Count = 32  # Steps of each environment between updates.
     hidden: Widths = (64, 64)  # Layer widths of the actor, and of the critic.
     activation: Activation = "tanh"  # Between those layers.
-    recurrence: Recurrence = "none"  # A cell before the actor and the critic.
+    recurrence: Recurrence = "none"  # A recurrent cell before the actor and the critic.
     memory_size: Count = 64  # The width of that cell.
-    log_std: float = 0.0  # The first log-deviation of continuous actions.
-    learn_std: bool = True  # Train that deviation, or leave it fixed.
-    lr: Positive = 2e-3  # Adam's step size.
-    anneal_lr: bool = True  # Lower it linearly to 0 over the budget.
+    log_std: float = 0.0  # The initial log-std of continuous actions.
+    learn_std: bool = True  # Train the log-std, or leave it fixed.
+    lr: Positive = 2e-3  # Adam's learning rate.
+    anneal_lr: bool = True  # Anneal it linearly to 0 over the budget.
     max_grad_norm: Positive = 0.5  # Each seed's gradient is clipped to this norm.
-    gamma: Fraction = 0.99  # Discount.
+    gamma: Fraction = 0.99  # Discount factor.
     value_coef: NonNegative = 0.5  # Weight of the critic's loss, ½·(V − R)².
     entropy_coef: NonNegative = 0.02  # Weight of the entropy bonus.
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
-    normalize_reward: bool = True  # Divide rewards by the running deviation of the return.
+    normalize_reward: bool = True  # Divide rewards by the running std of the return.
 
 
 class OnPolicyAgent(Agent):
@@ -131,7 +131,7 @@ class ActorCriticConfig(OnPolicyConfig):
 
     @property
     def rollout_items(self) -> int:
-        """What minibatches are dealt from: steps or, with recurrence, whole sequences."""
+        """What is split into minibatches: steps or, with recurrence, whole sequences."""
         return self.num_envs * (self.rollout_steps if self.recurrence == "none" else 1)
 
 
@@ -151,7 +151,7 @@ class Batch(NamedTuple):
 
 
 class ActorCriticAgent(OnPolicyAgent):
-    """Judges each rollout with its critic, and calls `update` with the result."""
+    """Computes each rollout's advantages, and calls `update` with the result."""
 
     config: ActorCriticConfig
 
@@ -161,7 +161,7 @@ class ActorCriticAgent(OnPolicyAgent):
 
     def learn_from(self, steps: Step) -> Metrics:
         batch = self.prepare(steps)
-        if self.network.cell is None:  # Without a memory, every step stands alone.
+        if self.network.cell is None:  # Without recurrence, steps can be shuffled.
             batch = map_nest(lambda tensor: tensor.flatten(1, 2), batch._replace(first=None))
         return self.update(batch)
 

@@ -1,4 +1,4 @@
-"""Experience replay with n-step returns."""
+"""A replay buffer with n-step returns."""
 
 from typing import NamedTuple
 
@@ -33,14 +33,14 @@ class Transitions(NamedTuple):
 
 
 class Replay(Stateful):
-    """Each seed's latest `capacity` steps, in a ring, sampled uniformly."""
+    """A circular buffer of each seed's latest `capacity` steps, sampled uniformly."""
 
     not_state = ("_offsets",)
     training_only = True
 
     def __init__(self, spec: Spec, capacity: int, gamma: float, n_step: int = 1) -> None:
         self.num_envs, self.gamma, self.n_step = spec.num_envs, gamma, n_step
-        # A step of all N copies takes N slots in a row, so a copy's next step is N slots on.
+        # A step of all N environments takes N slots in a row, so each one's next is N slots on.
         self.slots = max(min(capacity, spec.budget) // spec.num_envs, n_step) * spec.num_envs
         self.added = 0
         self.data: dict[str, Obs] = {}
@@ -67,12 +67,12 @@ class Replay(Stateful):
         map_nest(self._write, self.data, row)
         self.added += self.num_envs
 
-    def _write(self, ring: Tensor, new: Tensor) -> None:
+    def _write(self, buffer: Tensor, new: Tensor) -> None:
         head = self.added % self.slots
-        if ring.is_cpu:  # numpy's slices cost less.
-            ring.numpy()[:, head : head + self.num_envs] = new.numpy(force=True)
+        if buffer.is_cpu:  # numpy's slices cost less.
+            buffer.numpy()[:, head : head + self.num_envs] = new.numpy(force=True)
         else:
-            ring[:, head : head + self.num_envs] = new
+            buffer[:, head : head + self.num_envs] = new
 
     @timed("replay")
     def sample(self, batch_size: int, rng: Streams) -> Transitions:
@@ -94,17 +94,17 @@ class Replay(Stateful):
         return Transitions(obs, action, reward, discount, next_obs)
 
     def _fused_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        rings = (self.data[name].numpy() for name in _WINDOW_FIELDS)
+        buffers = (self.data[name].numpy() for name in _WINDOW_FIELDS)
         found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
-        n_step_windows(slots.numpy(), *rings, self.num_envs, self.n_step, self.gamma, *found)
+        n_step_windows(slots.numpy(), *buffers, self.num_envs, self.n_step, self.gamma, *found)
         reward, discount, last = map(torch.from_numpy, found)
         return reward, discount, last + self._offsets
 
     def _plain_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         later = self.num_envs * torch.arange(self.n_step, device=slots.device)
         rows = (slots.unsqueeze(-1) + later) % self.slots + self._offsets.unsqueeze(-1)
-        rings = [self.data[name] for name in _WINDOW_FIELDS]
-        rewards, terminated, ended, first = take_rows(rings, rows)
+        buffers = [self.data[name] for name in _WINDOW_FIELDS]
+        rewards, terminated, ended, first = take_rows(buffers, rows)
         ended[..., :-1] |= first[..., 1:]  # A resume may have broken an episode off.
         window = n_step_return(rewards, terminated=terminated, ended=ended, gamma=self.gamma)
         return window.reward, window.discount, rows.gather(-1, window.last.unsqueeze(-1))[..., 0]

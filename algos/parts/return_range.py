@@ -8,7 +8,7 @@ from algos.parts.spec import Spec, Step
 from algos.parts.state import Stateful
 
 WINDOW = 512
-"""Steps of each copy that are kept, and then summed at once."""
+"""Steps of each environment that are kept, and then summed at once."""
 
 
 class ReturnRange(Stateful):

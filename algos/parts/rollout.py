@@ -1,4 +1,4 @@
-"""The steps since the last update, for on-policy learners."""
+"""The rollout buffer of on-policy algorithms: the steps since the last update."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from algos.parts.streams import Streams
 
 
 class Rollout(Stateful):
-    """Gathers steps until it has `length` of them for each copy."""
+    """Gathers steps until it has `length` of them for each environment."""
 
     training_only = True
 
@@ -30,7 +30,7 @@ class Rollout(Stateful):
 
     @timed("replay")
     def take(self) -> Step:
-        """Hand over the steps as one `Step` of tensors `[S, N, T, …]`, and start again."""
+        """Return the steps as one `Step` of tensors `[S, N, T, …]`, and start again."""
         steps = map_nest(lambda *parts: torch.stack(parts, dim=2), *self.steps)
         self.steps = []
         # An episode that a resume broke off counts as truncated.
@@ -45,7 +45,7 @@ def require_minibatches(count: int, items: int) -> None:
 
 
 def minibatches(batch: Nest, count: int, rng: Streams) -> Iterator[Nest]:
-    """Deal tensors `[S, B, …]` into `count` near-equal parts, in each seed's own random order."""
+    """Split tensors `[S, B, …]` into `count` near-equal parts, in each seed's own random order."""
     seeds, size = next(tensors_in(batch)).shape[:2]
     rows = rng.permutation(size) + size * torch.arange(seeds, device=rng.device).unsqueeze(1)
     for part in rows.tensor_split(count, dim=1):

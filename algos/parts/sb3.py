@@ -1,7 +1,8 @@
 """What the Stable-Baselines3 trainers share. The library is imported when one is built.
 
-Each takes the settings of our algorithm of the same name, as far as SB3 has them, with the same
-defaults and the same tuned values. So the two meet at equal settings unless told otherwise.
+Each takes the hyperparameters of our algorithm of the same name, as far as SB3 has them, with the
+same defaults and the same tuned values. So by default the two are compared at equal
+hyperparameters.
 """
 
 import dataclasses
@@ -96,7 +97,7 @@ class SB3Trainer(Trainer):
 
     @abstractmethod
     def arguments(self) -> dict[str, Any]:
-        """The settings, under the names that SB3 has for them."""
+        """The hyperparameters, under the names that SB3 has for them."""
 
     def on_policy_arguments(self) -> dict[str, Any]:
         config = self.config
@@ -111,7 +112,7 @@ class SB3Trainer(Trainer):
 
     def off_policy_arguments(self) -> dict[str, Any]:
         config = self.config
-        every = max(round(config.train_every / config.num_envs), 1)  # It counts all copies as one.
+        every = max(round(config.train_every / config.num_envs), 1)  # SB3 counts vector steps.
         rounds = every * config.num_envs / config.train_every
         return {
             "n_steps": config.n_step,

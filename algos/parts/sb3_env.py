@@ -1,4 +1,4 @@
-"""A Gymnasium vector environment with same-step autoreset, as the `VecEnv` that SB3 wants."""
+"""A Gymnasium vector environment with same-step autoreset, as the `VecEnv` that SB3 needs."""
 
 from typing import Any
 
@@ -60,19 +60,19 @@ class _AsVecEnv(VecEnv):
         obs, reward, terminated, truncated, info = self._env.step(self._actions)
         ended = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for copy in np.flatnonzero(ended):
-            infos[copy]["terminal_observation"] = self.renamed(info["final_obs"][copy])
-            infos[copy]["TimeLimit.truncated"] = not terminated[copy]
+        for index in np.flatnonzero(ended):
+            infos[index]["terminal_observation"] = self.renamed(info["final_obs"][index])
+            infos[index]["TimeLimit.truncated"] = not terminated[index]
         return self.renamed(obs), reward, ended, infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self._env, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise AttributeError("the copies of a metered environment cannot be changed")
+        raise AttributeError("the sub-environments of a Trainer's env cannot be changed")
 
     def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
-        raise AttributeError("the copies of a metered environment cannot be called")
+        raise AttributeError("the sub-environments of a Trainer's env cannot be called")
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

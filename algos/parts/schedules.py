@@ -1,4 +1,4 @@
-"""Things that depend on how far training has come."""
+"""Schedules over the course of training."""
 
 
 def linear(start: float, end: float, progress: float, over: float = 1.0) -> float:

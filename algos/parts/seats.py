@@ -1,4 +1,4 @@
-"""Networks for a game in which one agent takes every seat."""
+"""Networks for a game in which one agent moves for every player."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -17,7 +17,7 @@ BOARD = "board"
 
 
 def turns(obs: Obs, seats: int, like: Tensor) -> Tensor:
-    """`[…, seats]`, true for the seat that is to move. `like` has the shape `[…]`."""
+    """`[…, seats]`, true for the player who is to move. `like` has the shape `[…]`."""
     if seats == 1:
         return torch.ones_like(like, dtype=torch.bool).unsqueeze(-1)
     return functional.one_hot(obs[SEAT][..., 0], seats).bool()
@@ -68,9 +68,9 @@ class SeatedEncoder(nn.Module):
 
 
 class SeatedCell(Cell):
-    """A memory for each seat, which moves on only at that seat's turns. Its input ends in `turns`.
+    """A memory for each player, updated only on that player's turns. Its input ends in `turns`.
 
-    The memory is the mover's, and then every seat's.
+    The memory is the mover's, and then every player's.
     """
 
     def __init__(self, cell: Cell, seats: int) -> None:

@@ -1,4 +1,4 @@
-"""Types for the fields of a `Config`. A value outside its type is refused before training.
+"""Types for hyperparameters, the fields of a `Config`. Each is checked before training.
 
 `Between` and `OneOf` tell `tune` where to search, and refuse nothing:
 

@@ -1,4 +1,4 @@
-"""What an agent is told about its task, and what it is shown of each step."""
+"""The description of a task (`Spec`) and of a transition (`Step`), as agents get them."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -9,7 +9,7 @@ from torch import Tensor
 Obs: TypeAlias = Any
 """A tensor `[S, N, …]`, or a dict of them."""
 Metrics: TypeAlias = dict[str, Tensor]
-"""Detached figures by name, each `[S]`."""
+"""Detached metrics by name, each `[S]`."""
 
 ACTION_MASK = "action_mask"
 """In a dict observation: `[S, N, Σ choices]`, true where a choice is legal."""
@@ -62,9 +62,9 @@ class Spec:
     seeds: int = 1
     """S, the seeds trained together."""
     num_envs: int = 1
-    """N, the environment copies of each seed."""
+    """N, the parallel environments of each seed."""
     budget: int = 1
-    """The environment steps that each seed gets, over all its copies."""
+    """The environment steps that each seed gets, over all its environments."""
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     seats: int = 1
     goals: int = 0
@@ -76,12 +76,12 @@ class Spec:
 
 
 class Step(NamedTuple):
-    """One transition of every copy. Each tensor is `[S, N, …]`."""
+    """One transition of every environment. Each tensor is `[S, N, …]`."""
 
     obs: Obs
     action: Tensor
     reward: Tensor
-    """For the seat that acted."""
+    """For the player who acted."""
     next_obs: Obs
     """The true successor, also where the episode ended."""
     terminated: Tensor
@@ -89,11 +89,11 @@ class Step(NamedTuple):
     first: Tensor
     """Whether `obs` began an episode. After a resume that can follow a step that ended none."""
     seat_rewards: Tensor | None = None
-    """`[S, N, seats]`, in games with more than one seat."""
+    """`[S, N, seats]`, in games with more than one player."""
     expert_action: Tensor | None = None
     """What the expert would do at `obs`, for agents that set `expert`."""
     extras: dict[str, Tensor] | None = None
-    """The agent's own notes on the step, which buffers keep with it."""
+    """The agent's own data about the step, which buffers keep with it."""
 
 
 def action_mask(obs: Obs) -> Tensor | None:

@@ -16,12 +16,12 @@ _SEQUENCES = (list, tuple, deque)
 class Stateful:
     """Gives `state_dict` and `load_state_dict` to a class, with no list of fields to keep up.
 
-    State is every attribute that is a number, tensor, array, random generator or object with a
+    State is every attribute that is a number, tensor, array, RNG or object with a
     `state_dict`, or a list, tuple, deque or dict of those.
     """
 
     not_state: ClassVar[tuple[str, ...]] = ()
-    """Attributes that the constructor sets for good."""
+    """Attributes that the constructor sets, and that never change."""
     training_only: ClassVar[bool] = False
     """True for parts that a saved policy leaves out."""
 
@@ -34,7 +34,7 @@ class Stateful:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take on a `state_dict`. Nothing stays shared with it."""
+        """Restore a `state_dict`. Nothing stays shared with it."""
         for name, saved in state.items():
             setattr(self, name, _restored(getattr(self, name, None), saved))
 

@@ -1,4 +1,4 @@
-"""One random stream for each seed of a cohort."""
+"""One RNG for each seed of a cohort."""
 
 import math
 import zlib
@@ -35,7 +35,7 @@ class Streams(Stateful):
         return len(self.seeds)
 
     def fork(self, name: str) -> "Streams":
-        """New streams that depend on the seeds and the name only. These stay as they are."""
+        """New RNGs that depend on the seeds and the name only. These stay as they are."""
         return Streams(self.seeds, self.device, (*self._key, zlib.crc32(name.encode())))
 
     def uniform(self, shape: Sequence[int]) -> Tensor:

@@ -1,4 +1,4 @@
-"""A network's weights as data: flat views, forward passes with other weights, target copies."""
+"""A network's weights as data: flat views, forward passes with other weights, target networks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -51,7 +51,7 @@ def call_with(network: nn.Module, flat: Tensor, *inputs: Any) -> Any:
 
 
 class Target(Stateful, Generic[Network]):
-    """A frozen copy of a network that trails it."""
+    """A target network: a frozen copy of a network, updated by Polyak averaging."""
 
     not_state = ("_pairs",)
     training_only = True

@@ -1,4 +1,4 @@
-"""Gathers the observations of single copies into a batch, and holds them to their space."""
+"""Batches the observations of single environments, and checks them against their space."""
 
 from typing import Any
 
@@ -13,19 +13,19 @@ LARGEST = np.finfo(np.float32).max
 
 
 class Collector:
-    """The latest observation of every copy. It is copied at once, since buffers get reused."""
+    """The latest observation of every environment, copied at once since buffers get reused."""
 
     def __init__(self, space: Space[Any], copies: int) -> None:
         self._space = space
         self._parts = [_Part(path, leaf, copies) for path, leaf in leaves(space, "observation")]
 
-    def put(self, copy: int, obs: Any) -> None:
+    def put(self, index: int, obs: Any) -> None:
         for part in self._parts:
             value = part.find(obs) if part.path else obs
             is_exact = type(value) is np.ndarray and value.dtype == part.dtype
             if not is_exact or value.shape != part.shape:
                 value = part.converted(value)
-            part.values[copy] = value
+            part.values[index] = value
 
     def check(self) -> None:
         """Refuse values that no agent could use. A Box's bounds are not enforced."""
@@ -33,7 +33,7 @@ class Collector:
             part.check()
 
     def take(self, check: bool = True) -> Batch:
-        """A batch that is the caller's to keep."""
+        """A batch that shares no memory with later ones."""
         if check:
             self.check()
         return assembled(self._space, {part.path: part.values.copy() for part in self._parts})

@@ -1,4 +1,4 @@
-"""Steps copies of a Gymnasium environment in turn."""
+"""Steps several instances of a Gymnasium environment in turn."""
 
 import logging
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from envs.adapter.collector import LARGEST, Collector
-from envs.adapter.generators import PrivateGenerators, seed_neglected
+from envs.adapter.generators import IsolatedRngs, seed_env_and_spaces
 from envs.adapter.layers import Env
 from envs.adapter.maker import OLD_API, Maker
 from envs.batch import Array, Batch, BatchEnv, EnvError, Outcome, Seeds
@@ -19,7 +19,7 @@ FALLBACK_EPISODE_STEPS = 10_000
 
 
 class GymnasiumBatch(BatchEnv):
-    """Copies of a Gymnasium environment.
+    """Parallel environments, each an instance of one Gymnasium environment.
 
     `reset` builds them anew, because many environments carry something over a seeded reset.
     """
@@ -45,22 +45,22 @@ class GymnasiumBatch(BatchEnv):
         if sample.may_outlast_its_limit:  # A TimeLimit that does hold ends the episode anyway.
             self.cutoff = max_episode_steps or max(self.cutoff, FALLBACK_EPISODE_STEPS)
             self._has_limit = bool(max_episode_steps)
-        self._generators = PrivateGenerators()
+        self._rngs = IsolatedRngs()
         self._latest = Collector(self.observation_space, copies)
         self._steps = np.zeros(copies, np.int64)
         self._live = np.ones(copies, bool)
 
     def reset(self, seeds: Seeds) -> Batch:
-        def start(copy: int) -> None:
-            env, seed = self.make(), int(seeds[copy])
+        def start(index: int) -> None:
+            env, seed = self.make(), int(seeds[index])
             self.envs.append(env)
-            seed_neglected(env, seed)
-            self._latest.put(copy, env.reset(seed=seed)[0])
+            seed_env_and_spaces(env, seed)
+            self._latest.put(index, env.reset(seed=seed)[0])
 
         self.close()
         self._steps[:], self._live[:] = 0, True
-        self._generators.seed(seeds)
-        self._generators.run(start, range(self.copies))
+        self._rngs.seed(seeds)
+        self._rngs.run(start, range(self.copies))
         return self._latest.take()
 
     def step(self, actions: Batch) -> Outcome:
@@ -68,15 +68,15 @@ class GymnasiumBatch(BatchEnv):
         rewards = np.zeros(self.copies)
         terminated, truncated = np.zeros(self.copies, bool), np.zeros(self.copies, bool)
 
-        def advance(copy: int) -> None:
-            obs, reward, terminated[copy], truncated[copy], _ = envs[copy].step(each[copy])
-            rewards[copy] = reward if isinstance(reward, float | int) else _number(reward)
-            put(copy, obs)
+        def advance(index: int) -> None:
+            obs, reward, terminated[index], truncated[index], _ = envs[index].step(each[index])
+            rewards[index] = reward if isinstance(reward, float | int) else _number(reward)
+            put(index, obs)
 
         try:
-            self._generators.run(advance, self._live.nonzero()[0].tolist())
+            self._rngs.run(advance, self._live.nonzero()[0].tolist())
         except ValueError as error:
-            # A wrapper may be the first to trip over the four values, so only the words tell.
+            # A wrapper may be the first to unpack the four values, so only the message shows it.
             if "expected 5, got 4" in str(error):
                 raise EnvError(f"its step returns 4 values, not 5. {OLD_API}") from error
             raise
@@ -88,12 +88,12 @@ class GymnasiumBatch(BatchEnv):
         return Outcome(next_obs, rewards, terminated, truncated, self._latest.take(check=False))
 
     def start_over(self) -> Batch:
-        """Begin a new episode in every copy, without a new seed."""
+        """Begin a new episode in every environment, without a new seed."""
         self._restart(self._live)
         return self._latest.take()
 
     def another(self) -> "GymnasiumBatch":
-        """A batch of one further copy."""
+        """A batch of one further instance."""
         return GymnasiumBatch(self.make, 1, self._given_limit, self.name)
 
     def shorten_episodes(self, steps: int) -> None:
@@ -117,7 +117,7 @@ class GymnasiumBatch(BatchEnv):
     def _restart(self, ended: Array) -> None:
         if copies := ended.nonzero()[0].tolist():
             self._steps[copies] = 0
-            self._generators.run(lambda c: self._latest.put(c, self.envs[c].reset()[0]), copies)
+            self._rngs.run(lambda c: self._latest.put(c, self.envs[c].reset()[0]), copies)
             self._latest.check()
 
 

@@ -10,7 +10,7 @@ import gymnasium as gym
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from envs.adapter.layers import Env
-from envs.adapter.vector import Lane
+from envs.adapter.vector import SubEnv
 from envs.batch import EnvError
 
 _ROBOTS = (
@@ -23,7 +23,7 @@ _EXTRAS = {
     "minigrid": ("minigrid", r"MiniGrid-.+"),
     "mujoco": ("mujoco", rf"({_ROBOTS})(-v\d+)?"),
 }
-"""Each extra, with its module and its ids. The built-in suite of the same name sets their terms."""
+"""Each extra, with its module and its ids. The built-in suite of the same name configures them."""
 
 
 def extra_of(env_id: str) -> str | None:
@@ -45,7 +45,7 @@ def register_library(env_id: str) -> None:
     if extra == "minatar" and not any(known.startswith("MinAtar/") for known in gym.registry):
         module.register_envs()
     if extra == "mujoco" and module.get_mju_user_warning() is None:
-        # MuJoCo would repeat a warning for every copy, and write a log into the working folder.
+        # MuJoCo would repeat a warning for every instance, and write a log into the working folder.
         module.set_mju_user_warning(_warn_once)
 
 
@@ -76,4 +76,4 @@ def make_atari(env_id: str, scored: bool, /, **kwargs: Any) -> Env:
     vector.metadata, VectorEnv.metadata = dict(vector.metadata), shared
     settings = gym.spec(env_id).kwargs | kwargs
     steps = -(-settings["max_num_frames_per_episode"] // settings["frameskip"])
-    return gym.wrappers.TimeLimit(Lane(vector), steps)
+    return gym.wrappers.TimeLimit(SubEnv(vector), steps)

@@ -1,4 +1,4 @@
-"""Builds one copy of a user's environment, in the form that the batch steps."""
+"""Builds one instance of a user's environment, in the form that the batch steps."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,12 +11,12 @@ import gymnasium as gym
 from gymnasium import Space, spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
-from envs.adapter.generators import privately
+from envs.adapter.generators import with_isolated_rngs
 from envs.adapter.layers import Env, layers, stacked_frames
 from envs.adapter.limits import may_outlast_its_limit, step_limit
 from envs.adapter.masks import Masked, MaskSource, mask_source
-from envs.adapter.minigrid import legible
-from envs.adapter.vector import Lane, OneOf
+from envs.adapter.minigrid import preprocessed
+from envs.adapter.vector import SeedSelectedEnv, SubEnv
 from envs.batch import SEAT, EnvError
 
 OLD_API = (
@@ -28,7 +28,7 @@ _made: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 class Sample(NamedTuple):
-    """What one copy has shown to hold for all."""
+    """Properties read from one instance, and assumed of all."""
 
     observation_space: Space[Any]
     action_space: Space[Any]
@@ -52,7 +52,7 @@ class Maker:
 
     @cached_property
     def sample(self) -> Sample:
-        return privately(self._examine)  # type: ignore[no-any-return]
+        return with_isolated_rngs(self._examine)  # type: ignore[no-any-return]
 
     def _examine(self) -> Sample:
         with closing(self._wrapped()) as env:
@@ -70,22 +70,22 @@ class Maker:
         env = self._single()
         for wrap in self._wrappers:
             env = _checked(wrap(env), "a wrapper")
-        return legible(env)
+        return preprocessed(env)
 
     def _single(self) -> Env:
         env = _new(self._source())
         if type(env) in (SyncVectorEnv, AsyncVectorEnv):
             env.close()
-            self._source = partial(OneOf, env.env_fns)
+            self._source = partial(SeedSelectedEnv, env.env_fns)
             env = _new(self._source())
         elif isinstance(env, VectorEnv):
             if isinstance(env.unwrapped, AsyncVectorEnv):
                 env.close()
                 raise EnvError(
-                    "it is a wrapped AsyncVectorEnv, which would start processes for every copy. "
+                    "it is a wrapped AsyncVectorEnv, which would start processes per instance. "
                     "Return a single environment, or a SyncVectorEnv"
                 )
-            env = Lane(env)
+            env = SubEnv(env)
         return _checked(env, "it")
 
 

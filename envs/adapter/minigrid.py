@@ -18,7 +18,7 @@ from envs.batch import Array
 MISSION_WORDS = 8
 
 
-def legible(env: Env) -> Env:
+def preprocessed(env: Env) -> Env:
     """`env`, translated if it is MiniGrid's. An image that a wrapper has changed is left alone."""
     space = env.observation_space
     mission: Any = space.get("mission") if isinstance(space, spaces.Dict) else None
@@ -28,11 +28,11 @@ def legible(env: Env) -> Env:
     if mission.ordered_placeholders and not type(env.unwrapped).__module__.startswith("minigrid."):
         return env
     assert isinstance(space, spaces.Dict)
-    new = legible_space(space, one_hot=space is env.unwrapped.observation_space)
+    new = preprocessed_space(space, one_hot=space is env.unwrapped.observation_space)
     return gym.wrappers.TransformObservation(env, lambda obs: translated(obs, new), new)
 
 
-def legible_space(space: spaces.Dict, one_hot: bool) -> spaces.Dict:
+def preprocessed_space(space: spaces.Dict, one_hot: bool) -> spaces.Dict:
     """MiniGrid's observation space with the mission translated and, if `one_hot`, the image."""
     parts = dict(space)
     parts["mission"] = spaces.MultiDiscrete([len(_vocabulary()) + 1] * MISSION_WORDS)
@@ -43,7 +43,7 @@ def legible_space(space: spaces.Dict, one_hot: bool) -> spaces.Dict:
 
 
 def translated(obs: dict[str, Any], space: spaces.Dict) -> dict[str, Any]:
-    """One of MiniGrid's observations, as a member of the space that `legible` gave."""
+    """One of MiniGrid's observations, as a member of the space that `preprocessed` gave."""
     image = obs["image"]
     if image.shape != space["image"].shape:
         field, category = _channels()

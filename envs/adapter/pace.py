@@ -1,4 +1,4 @@
-"""How fast an outside environment runs, and how long its episodes are."""
+"""How fast an external environment runs, and how long its episodes are."""
 
 import time
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Pace(NamedTuple):
     step_seconds: float
     """Of a batch of one."""
     reset_seconds: float
-    """With building the copy."""
+    """With building the instance."""
     episode_steps: float
     """Under random actions. It is the step limit if no episode was seen to end."""
 

@@ -1,4 +1,4 @@
-"""A local Minari dataset, played back as an environment whose expert is whoever was recorded."""
+"""A local Minari dataset, played back as an environment whose expert takes the recorded actions."""
 
 import hashlib
 from functools import lru_cache
@@ -14,7 +14,7 @@ from envs.batch import ACTION_MASK, Array, Batch, BatchEnv, EnvError, Outcome, S
 from envs.space_codecs import assembled, leaf_arrays, leaves
 
 
-class Tape(NamedTuple):
+class FlatDataset(NamedTuple):
     """All episodes in a row. An episode has one observation more than it has steps."""
 
     observation_space: Space[Any]
@@ -49,7 +49,7 @@ class _Adaptation(NamedTuple):
         keys = space.keys() if isinstance(space, spaces.Dict) else set()
         is_minigrid = self.has_mission and {"mission", "image"} <= keys
         if is_minigrid and space["mission"].shape is None:
-            space = minigrid.legible_space(space, space["image"].shape != self.image_shape)
+            space = minigrid.preprocessed_space(space, space["image"].shape != self.image_shape)
             batches = [_translated(batch, space) for batch in batches]
         if self.mask_size:
             space = masked_space(space, self.mask_size)
@@ -67,45 +67,45 @@ class _Adaptation(NamedTuple):
 
 
 class Recorded(BatchEnv):
-    """Each copy goes through the episodes in turn, from one that its seed picks, and then again."""
+    """Each environment cycles through the episodes, from one that its seed picks."""
 
     def __init__(self, folder: str, like: BatchEnv, copies: int) -> None:
         adaptation = _Adaptation.of(like.observation_space)
-        self._tape = tape = _read(_data_folder(folder), digest(folder), adaptation)
+        self._data = data = _read(_data_folder(folder), digest(folder), adaptation)
         for role in ("observation", "action"):
-            recorded, needed = (getattr(each, f"{role}_space") for each in (tape, like))
+            recorded, needed = (getattr(each, f"{role}_space") for each in (data, like))
             if _outline(recorded, role) != _outline(needed, role):
                 difference = f"the dataset's {role}s are {recorded}, but the task's are {needed}"
                 raise EnvError(" ".join(difference.split()))
         self.observation_space, self.action_space = like.observation_space, like.action_space
         self.copies, self.hints, self.goals = copies, like.hints, like.goals
-        self.max_episode_steps = int(np.diff(tape.starts).max())
+        self.max_episode_steps = int(np.diff(data.starts).max())
         self._episode, self._step, self._stride = np.zeros((3, copies), np.int64)
 
     def reset(self, seeds: Seeds) -> Batch:
-        count = len(self._tape.starts) - 1
+        count = len(self._data.starts) - 1
         # A stride that shares no factor with the count meets every episode before any twice.
         strides = np.flatnonzero(np.gcd(np.arange(count), count) == 1)
-        generators = [np.random.default_rng(seed) for seed in seeds]
-        self._episode = np.array([rng.integers(count) for rng in generators])
-        self._stride = np.array([rng.choice(strides) for rng in generators])
-        self._step = self._tape.starts[self._episode]
+        rngs = [np.random.default_rng(seed) for seed in seeds]
+        self._episode = np.array([rng.integers(count) for rng in rngs])
+        self._stride = np.array([rng.choice(strides) for rng in rngs])
+        self._step = self._data.starts[self._episode]
         return self._obs()
 
     def expert_actions(self) -> Batch:
-        actions = {path: array[self._step] for path, array in self._tape.actions.items()}
+        actions = {path: array[self._step] for path, array in self._data.actions.items()}
         for path, leaf in leaves(self.action_space, "action"):
             if isinstance(leaf, spaces.Box):  # A recording may hold them from before the clip.
                 actions[path] = actions[path].clip(leaf.low, leaf.high)
         return assembled(self.action_space, actions)
 
     def step(self, actions: Batch) -> Outcome:
-        tape = self._tape
-        reward, terminated = tape.reward[self._step], tape.terminated[self._step]
+        data = self._data
+        reward, terminated = data.reward[self._step], data.terminated[self._step]
         self._step = self._step + 1
-        next_obs, ended = self._obs(), self._step == tape.starts[self._episode + 1]
-        self._episode = (self._episode + ended * self._stride) % (len(tape.starts) - 1)
-        self._step = np.where(ended, tape.starts[self._episode], self._step)
+        next_obs, ended = self._obs(), self._step == data.starts[self._episode + 1]
+        self._episode = (self._episode + ended * self._stride) % (len(data.starts) - 1)
+        self._step = np.where(ended, data.starts[self._episode], self._step)
         return Outcome(next_obs, reward, terminated & ended, ~terminated & ended, self._obs())
 
     def state_dict(self) -> dict[str, Array]:
@@ -115,7 +115,7 @@ class Recorded(BatchEnv):
         self._episode, self._step, self._stride = state["episode"], state["step"], state["stride"]
 
     def _obs(self) -> Batch:
-        return _rows(self.observation_space, self._tape.obs, self._step + self._episode)
+        return _rows(self.observation_space, self._data.obs, self._step + self._episode)
 
 
 def digest(folder: str) -> str:
@@ -136,7 +136,7 @@ def _data_folder(folder: str) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _read(folder: Path, contents: str, adaptation: _Adaptation) -> Tape:
+def _read(folder: Path, contents: str, adaptation: _Adaptation) -> FlatDataset:
     try:
         from minari import MinariDataset
     except ModuleNotFoundError as error:
@@ -152,7 +152,7 @@ def _read(folder: Path, contents: str, adaptation: _Adaptation) -> Tape:
     parts = [leaf_arrays(space, batch).values() for batch in observations]
     if any(len(a) != len(e) + 1 for e, arrays in zip(episodes, parts, strict=True) for a in arrays):
         raise EnvError("an episode of its dataset lacks an observation for each step and its end")
-    return Tape(
+    return FlatDataset(
         space,
         dataset.action_space,
         _joined(space, observations),

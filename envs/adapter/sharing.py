@@ -1,4 +1,4 @@
-"""Finds instances that share one simulator: a copy is played alone, and in turns with another."""
+"""Finds instances that share one simulator: one is played alone, and in turns with another."""
 
 import random
 import sys
@@ -20,7 +20,7 @@ ROUNDS = 20
 EXACT_ROUNDS = 8
 """Fewer do, if each way of playing repeats itself exactly."""
 RESTARTS = (1, 2, 4, 8)
-"""The steps before which the other copy begins a new episode."""
+"""The steps before which the other instance begins a new episode."""
 
 _ADVICE = (
     "Cohort steps many instances in one process, so each needs a simulator of its own, "
@@ -29,7 +29,7 @@ _ADVICE = (
 
 
 def play(batch: GymnasiumBatch, steps: int, between: Callable[[int], None]) -> list[Any]:
-    """The first observation and the outcomes of one copy. `between` is called before each step."""
+    """One instance's first observation and outcomes. `between` is called before each step."""
     played: list[Any] = [batch.reset([0])]
     outcomes = random_outcomes(batch, played[0], seed=0)
     for step in range(steps):
@@ -39,13 +39,13 @@ def play(batch: GymnasiumBatch, steps: int, between: Callable[[int], None]) -> l
 
 
 def play_in_turns(batch: GymnasiumBatch, steps: int) -> tuple[list[Any], list[float]]:
-    """`play` while another copy is built, played and closed. Also the seconds of its turns."""
+    """`play` while another instance is built, played and closed. Also the seconds of its turns."""
     seconds = []
     with closing(_turns(batch.another(), steps)) as turns:
 
         def take_turn(step: int) -> None:
             started = time.perf_counter()
-            with _generators_restored(batch.envs[0]):
+            with _rngs_restored(batch.envs[0]):
                 next(turns, None)
             seconds.append(time.perf_counter() - started)
 
@@ -56,7 +56,9 @@ def play_in_turns(batch: GymnasiumBatch, steps: int) -> tuple[list[Any], list[fl
     with suppress(Exception):  # Its simulator may be gone.
         batch.close()
     with later_instances(batch):
-        list(_turns(batch.another(), steps))  # Raises a fault that the other copy has on its own.
+        list(
+            _turns(batch.another(), steps)
+        )  # Raises a fault that the other instance has on its own.
     raise _refusal("it works alone, but fails beside a second instance", failure) from failure
 
 
@@ -106,7 +108,7 @@ def _refusal(finding: str, error: BaseException) -> EnvError:
 
 
 def _turns(other: GymnasiumBatch, steps: int) -> Generator[None, None, None]:
-    """Takes one turn at a time, and closes the copy before the steps are over."""
+    """Takes one turn at a time, and closes the instance before the steps are over."""
     with closing(other):
         obs: Batch = other.reset([1])
         for step in range(max(steps * 3 // 4, 1)):
@@ -117,7 +119,7 @@ def _turns(other: GymnasiumBatch, steps: int) -> Generator[None, None, None]:
 
 
 @contextmanager
-def _generators_restored(env: Env) -> Iterator[None]:
+def _rngs_restored(env: Env) -> Iterator[None]:
     """Instances that share nothing but a module's or a class's RNG still get valid episodes."""
     classes = {kind for layer in layers(env) for kind in type(layer).__mro__}
     owners = [*classes, *filter(None, {sys.modules.get(kind.__module__) for kind in classes})]

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from envs.adapter.generators import privately, seed_neglected
+from envs.adapter.generators import seed_env_and_spaces, with_isolated_rngs
 from envs.adapter.gymnasium_batch import GymnasiumBatch
 from envs.adapter.layers import Env, layers
 from envs.adapter.precision import lost_in_float32
@@ -27,7 +27,7 @@ MOST_SECONDS = 1.0
 ROUND_SECONDS = 0.02
 """For each of the repeated plays of an environment that does not repeat itself."""
 
-_USE_THE_SETTING = (
+_USE_NORMALIZE_OBS = (
     "so evaluation would not see observations as training did. "
     "Remove it, and set the algorithm's normalize_obs"
 )
@@ -78,7 +78,9 @@ def _check_layers(env: Env, scored: bool) -> Iterator[str]:
     for layer in layers(env):
         name, is_updating = type(layer).__name__, getattr(layer, "update_running_mean", True)
         if hasattr(layer, "obs_rms") and is_updating:
-            raise EnvError(f"{name} keeps running statistics in each copy, {_USE_THE_SETTING}")
+            raise EnvError(
+                f"{name} keeps running statistics in each instance, {_USE_NORMALIZE_OBS}"
+            )
         if not scored:
             continue
         if hasattr(layer, "return_rms"):
@@ -98,22 +100,22 @@ def _check_memory(played: Env, fresh: Env) -> Iterator[str]:
     ]
     layer = next((pair[0] for pair in reversed(pairs) if not _start_alike(*pair)), played)
     name = type(layer).__name__
-    generators = (np.random.Generator, np.random.RandomState, random.Random)
-    is_noisy = any(isinstance(value, generators) for value in vars(layer).values())
+    rngs = (np.random.Generator, np.random.RandomState, random.Random)
+    is_noisy = any(isinstance(value, rngs) for value in vars(layer).values())
     if isinstance(layer, gym.ObservationWrapper) and not is_noisy:
-        raise EnvError(f"{name} keeps state from one episode to the next, {_USE_THE_SETTING}")
+        raise EnvError(f"{name} keeps state from one episode to the next, {_USE_NORMALIZE_OBS}")
     yield (
-        f"{name} keeps state over a seeded reset. Every evaluation builds new copies, "
+        f"{name} keeps state over a seeded reset. Every evaluation builds new instances, "
         "which have none of the state that training has built up"
     )
 
 
 def _start_alike(*envs: Env) -> bool:
     def start(env: Env) -> Any:
-        seed_neglected(env, 0)
+        seed_env_and_spaces(env, 0)
         return env.reset(seed=0)[0]
 
-    return _same(*(privately(partial(start, env)) for env in envs))
+    return _same(*(with_isolated_rngs(partial(start, env)) for env in envs))
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -1,7 +1,7 @@
 """A vector environment as a single one.
 
-Every copy gets a vector environment to itself. One that was shared would tie seeds together through
-its random stream, and under next-step autoreset could not restart one copy without moving the rest.
+Each parallel environment gets its own vector environment. A shared one would couple seeds through
+its RNG, and under next-step autoreset could not reset one without stepping the rest.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,8 +15,8 @@ from envs.adapter.layers import Env, Wrapper
 from envs.batch import ACTION_MASK, EnvError, stacked
 
 
-class Lane(Env):
-    """One sub-environment, in any autoreset mode. The seed picks it; the others merely follow."""
+class SubEnv(Env):
+    """One sub-environment, in any autoreset mode. The seed picks it; the others are ignored."""
 
     def __init__(self, vector: VectorEnv[Any, Any, Any]) -> None:
         self.vector = vector
@@ -24,34 +24,34 @@ class Lane(Env):
         self.action_space = vector.single_action_space
         declared = vector.metadata.get("autoreset_mode")  # Often shared between classes.
         self._mode = getattr(vector.unwrapped, "autoreset_mode", declared)
-        self._lane = 0
+        self._index = 0
         self._begun: tuple[Any, dict[str, Any]] | None = None
         """The start of the episode that a same-step autoreset has already begun."""
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         begun, self._begun = self._begun, None
         if seed is not None:
-            self._lane = _pick(seed, self.vector.num_envs)
+            self._index = _pick(seed, self.vector.num_envs)
         elif begun is not None:
             return begun
         obs, info = self.vector.reset(seed=seed)
         return self._own(obs), self._own_info(info)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        vector, lane = self.vector, self._lane
+        vector, index = self.vector, self._index
         actions = stacked(self.action_space, [action] * vector.num_envs)
         all_obs, rewards, terminated, truncated, all_info = vector.step(actions)
         obs, info = self._own(all_obs), self._own_info(all_info)
         ended = np.logical_or(terminated, truncated)
-        if ended[lane] and "final_obs" in all_info:
+        if ended[index] and "final_obs" in all_info:
             self._begun = obs, info
             obs = self._own(all_info["final_obs"])
             info = self._own_info(all_info.get("final_info", {}))
-        elif ended[lane] and self._mode is AutoresetMode.SAME_STEP:
+        elif ended[index] and self._mode is AutoresetMode.SAME_STEP:
             raise EnvError("it restarts within the step, but gives no info['final_obs']")
-        elif self._mode is AutoresetMode.DISABLED and ended.any() and not ended[lane]:
+        elif self._mode is AutoresetMode.DISABLED and ended.any() and not ended[index]:
             vector.reset(options={"reset_mask": ended})
-        return obs, rewards[lane], bool(terminated[lane]), bool(truncated[lane]), info
+        return obs, rewards[index], bool(terminated[index]), bool(truncated[index]), info
 
     def close(self) -> None:
         self.vector.close()
@@ -59,13 +59,13 @@ class Lane(Env):
     def _own(self, batch: Any) -> Any:
         if isinstance(batch, dict):
             return {key: self._own(part) for key, part in batch.items()}
-        return tuple(map(self._own, batch)) if isinstance(batch, tuple) else batch[self._lane]
+        return tuple(map(self._own, batch)) if isinstance(batch, tuple) else batch[self._index]
 
     def _own_info(self, info: dict[str, Any]) -> dict[str, Any]:
         return {ACTION_MASK: self._own(info[ACTION_MASK])} if ACTION_MASK in info else {}
 
 
-class OneOf(Wrapper):
+class SeedSelectedEnv(Wrapper):
     """One of the environments that a Sync- or AsyncVectorEnv would hold. The seed picks it."""
 
     def __init__(self, makers: Sequence[Callable[[], gym.Env[Any, Any]]]) -> None:

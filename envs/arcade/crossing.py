@@ -17,7 +17,7 @@ FORWARD, BACK = LESS, MORE
 COLUMN = 4
 """Where the walker crosses."""
 TRAFFIC = 0.2
-"""The chance that a car enters a lane in a step."""
+"""The probability that a car enters a lane in a step."""
 
 
 @compiled

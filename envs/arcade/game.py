@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from envs.arguments import checked_chance
+from envs.arguments import checked_probability
 from envs.chance import uniform
 from envs.compiled import State
 from envs.jit import compiled
@@ -21,7 +21,7 @@ STAY, LESS, MORE = 0, 1, 2
 
 class Rules(NamedTuple):
     sticky: float
-    """The chance that the last action is repeated, in place of the one chosen."""
+    """The probability that the last action is repeated, in place of the one chosen."""
 
 
 class Game(ScriptedEnv):
@@ -34,7 +34,7 @@ class Game(ScriptedEnv):
     def __init__(
         self, copies: int = 1, max_episode_steps: int | None = None, sticky: float = 0.1
     ) -> None:
-        self.rules = Rules(checked_chance("sticky", sticky))
+        self.rules = Rules(checked_probability("sticky", sticky))
         self.fields = (("last_action", int), *self.fields)
         self.observation_space = spaces.Box(0, 1, (len(self.channels), SIDE, SIDE), np.uint8)
         super().__init__(copies, max_episode_steps)

@@ -21,7 +21,7 @@ STATIONS = SIDE - 2 * (FILES - 1)
 """How many places the formation, with a gap between its files, takes up on its way across."""
 STEPS_PER_MARCH = 4
 SHOT_SPEED = 2
-BOMB_CHANCE = 0.5
+BOMB_PROBABILITY = 0.5
 GONE = -1
 
 
@@ -127,7 +127,7 @@ class Invaders(Game):
             send_wave(s)
         if s.bomb_row != GONE:
             s.bomb_row = s.bomb_row + 1 if s.bomb_row < LAST else GONE
-        elif uniform(s) < BOMB_CHANCE:
+        elif uniform(s) < BOMB_PROBABILITY:
             drop_bomb(s)
         return reward, (s.bomb_row == LAST and s.bomb_column == s.cannon) or has_landed(s)
 

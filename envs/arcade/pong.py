@@ -1,4 +1,4 @@
-"""Table tennis against a rival who is slow off the mark. Actions: stay, up, down.
+"""Table tennis against a slow scripted opponent. Actions: stay, up, down.
 
 The agent's paddle is on the right. Its ends send the ball off at an angle, and its middle sends it
 straight; the rival's angles are random. The channel `heading` marks the ball's next cell.
@@ -14,7 +14,7 @@ PADDLE, BALL, HEADING, RIVAL = range(4)
 PADDLE_LENGTH = 3
 RIVAL_COLUMN, OWN_COLUMN = 1, LAST - 1
 RIVAL_PACE = 0.5
-"""The chance that the rival moves in a step."""
+"""The probability that the rival moves in a step."""
 
 
 @compiled

@@ -1,16 +1,17 @@
-"""What the board games share: two seats take turns, and the first to make a line wins.
+"""What the board games share: two players take turns, and the first to make a line wins.
 
 A win pays 1 and a loss costs 1. An illegal move loses. The agent sees the `board` from the side of
-the seat to move: its stones, the other's, and the cells that can be played. It is also given the
-`action_mask` and the `seat`.
+the player to move: its stones, the other's, and the cells that can be played. It is also given the
+`action_mask` and the `seat`, which is that player's index.
 
-Each episode draws the agent's seat and one of the `opponents`, which moves within the agent's step:
+Each episode draws whether the agent moves first, and one of the `opponents`, which moves within the
+agent's step:
 
     random    any legal move
     search    two plies: it wins if it can, and else avoids a move that lets the other win at once
     perfect   a best move, by the solved game
 
-They pick at random among equal moves. With no opponents, the agent plays both seats.
+They pick at random among equal moves. With no opponents, the agent moves for both players.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ from envs.scripted import ScriptedEnv
 PLAYERS = ("random", "search", "perfect")
 RANDOM, SEARCH, PERFECT = range(3)
 EMPTY, ILLEGAL = -1, -9
-"""A cell otherwise holds a seat, and a move is otherwise worth −1, 0 or 1."""
+"""A cell otherwise holds a player's index, and a move is otherwise worth −1, 0 or 1."""
 
 
 class Rules(NamedTuple):
@@ -42,7 +43,7 @@ class Rules(NamedTuple):
     opponents: Array
     expert: int
     solved: Array
-    """For each board's `code`, its worth to the seat to move. Empty if the game is not solved."""
+    """For each board's `code`, its value to the player to move. Empty if the game is not solved."""
 
 
 @compiled
@@ -81,7 +82,7 @@ def code(board: Array) -> int:
 
 @compiled
 def worth(board: Array, move: int, seat: int, player: int, rules: Rules) -> int:
-    """What one of `PLAYERS` thinks of a move."""
+    """The value of a move to one of `PLAYERS`."""
     cell = landing(board, move, rules)
     if cell == ILLEGAL or player == RANDOM:
         return min(cell, 0)
@@ -114,7 +115,7 @@ def opponents_move(s: State, rules: Rules) -> int:
 
 @compiled
 def play(s: State, move: int, rules: Rules) -> tuple[float, bool]:
-    """The reward of the seat that moves, and whether the game is over."""
+    """The reward of the player who moves, and whether the game is over."""
     seat, cell = s.seat, landing(s.board, move, rules)
     s.seat = 1 - seat
     if cell == ILLEGAL:

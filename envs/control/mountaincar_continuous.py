@@ -17,7 +17,7 @@ ENGINE = 0.0015
 
 
 class MountainCarContinuous(MountainCar):
-    """Rock a weak car up to the flag, which pays 100. Fuel costs, so standing still tempts."""
+    """Rock a weak car up to the flag, which pays 100. Fuel costs: idling is a local optimum."""
 
     name = "mountaincar-continuous"
     max_episode_steps = 999

@@ -18,7 +18,7 @@ START_RANGE = 0.1
 
 
 class Plane(CompiledEnv):
-    """Move a point about a square. Nothing pays."""
+    """Move a point about a square. There is no reward."""
 
     name = "plane"
     fields = (("x", float), ("y", float))

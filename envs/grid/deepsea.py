@@ -27,7 +27,7 @@ COST_OF_THE_WAY = 0.01
 
 
 class DeepSea(GridWorld):
-    """Pay to swim right at every depth, for a treasure that dithering never finds."""
+    """Pay to swim right at every depth, for a treasure that random actions rarely find."""
 
     name = "deepsea"
     max_episode_steps: int  # It follows from the size.

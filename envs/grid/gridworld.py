@@ -5,7 +5,7 @@
 
 The actions are up, right, down and left. The goal pays 1 and lava costs 1; both end the episode.
 Every other step costs 0.01. The agent sees its row and its column, each one-hot, and, on a map
-with a key, whether it holds it. With the chance `slip`, a move goes to one side instead.
+with a key, whether it holds it. With probability `slip`, a move goes to one side instead.
 """
 
 from functools import cached_property
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from envs.arguments import checked_chance
+from envs.arguments import checked_probability
 from envs.batch import Array, EnvError
 from envs.grid.tabular import Branch, TabularEnv, tabulate
 from envs.jit import compiled
@@ -59,7 +59,7 @@ class GridWorld(TabularEnv):
         layout: str | None = None,
         slip: float | None = None,
     ) -> None:
-        self.slip = self.slip if slip is None else checked_chance("slip", slip)
+        self.slip = self.slip if slip is None else checked_probability("slip", slip)
         self.tiles = parse_map(self.layout if layout is None else layout, self.letters)
         self.goal_cells = cells_of(self.tiles, "G")
         actions = int(self.action_space.n)
@@ -73,11 +73,11 @@ class GridWorld(TabularEnv):
         return [Place(*cell) for cell in cells_of(self.tiles, "S")]
 
     def branches(self, place: Place, action: int) -> list[Branch]:
-        chances = {0: 1 - self.slip, -1: self.slip / 2, 1: self.slip / 2}
+        probabilities = {0: 1 - self.slip, -1: self.slip / 2, 1: self.slip / 2}
         return [
-            self.walk(place, MOVES[(action + turn) % len(MOVES)])._replace(probability=chance)
-            for turn, chance in chances.items()
-            if chance > 0
+            self.walk(place, MOVES[(action + turn) % len(MOVES)])._replace(probability=probability)
+            for turn, probability in probabilities.items()
+            if probability > 0
         ]
 
     def walk(self, place: Place, move: tuple[int, int]) -> Branch:

@@ -1,7 +1,7 @@
-"""The maze, with a screen of static beside the wrong way: a trap for a curious agent.
+"""The maze, with a screen of static beside the wrong way: the noisy-TV problem.
 
 On a tile T the agent sees 16 more features, which are drawn afresh at each step. Elsewhere they
-are 0. Nothing can predict them, so a reward for prediction error never runs dry there.
+are 0. Nothing can predict them, so a reward for prediction error never falls there.
 """
 
 import numpy as np

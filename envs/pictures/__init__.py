@@ -13,9 +13,9 @@ FRAMES_PER_SECOND = {"arcade": 10, "board": 2, "control": 25}
 """By family."""
 
 
-def picture(env: CompiledEnv, copy: int) -> Array:
-    """`[height, width, 3]` bytes that show one copy as it is now."""
-    return draw(env, env.state.view(np.recarray)[copy]).pixels()
+def picture(env: CompiledEnv, index: int) -> Array:
+    """`[height, width, 3]` bytes that show one environment as it is now."""
+    return draw(env, env.state.view(np.recarray)[index]).pixels()
 
 
 def frames_per_second(env: CompiledEnv) -> int:

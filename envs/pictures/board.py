@@ -1,4 +1,4 @@
-"""Boards, with the first seat's stones in blue and the second's in orange."""
+"""Boards, with the first player's stones in blue and the second's in orange."""
 
 from envs.board.game import EMPTY, BoardGame
 from envs.compiled import State

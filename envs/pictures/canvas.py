@@ -74,7 +74,7 @@ def board(rows: int, columns: int, margin: float = 0.25) -> Canvas:
 
 
 def observation_of(env: CompiledEnv, s: State) -> Any:
-    """What the agent sees of a copy: an array or, for a dict, a record."""
+    """What the agent sees of a state: an array or, for a dict, a record."""
     obs = env.blank_observations(1)
     seen = (obs.view(np.recarray) if obs.dtype.names else obs)[0]
     env.observe(s, seen, env.rules)
@@ -83,7 +83,7 @@ def observation_of(env: CompiledEnv, s: State) -> Any:
 
 @singledispatch
 def draw(env: CompiledEnv, s: State) -> Canvas:
-    """The picture of one copy. An environment without its own shows its observation as dots."""
+    """The picture of one state. An environment without its own shows its observation as dots."""
     seen = observation_of(env, s)
     parts = [seen[key] for key in seen.dtype.names] if seen.dtype.names else [seen]
     values = np.concatenate([np.ravel(part).astype(float) for part in parts])

@@ -12,7 +12,7 @@ sb3 = pytest.importorskip("stable_baselines3")
 PLAIN = {"hidden": [20, 20], "lr": 1e-2, "anneal_lr": False, "normalize_obs": False}
 
 
-def twin(kind, ours, theirs, **arguments):
+def sb3_model(kind, ours, theirs, **arguments):
     """A model with our weights, and a function that checks that it still has them."""
     model = kind("MlpPolicy", "CartPole-v1", learning_rate=1e-2, device="cpu", **arguments)
     model.set_logger(sb3.common.logger.Logger(None, []))
@@ -25,7 +25,7 @@ def twin(kind, ours, theirs, **arguments):
 
 def test_ppo_learns_the_same_weights_from_a_rollout():
     settings = PLAIN | {"num_envs": 1, "rollout_steps": 60, "epochs": 8, "minibatches": 1}
-    # It would standardise advantages by the deviation with n − 1, and we with n.
+    # It would standardise advantages by the std with n − 1, and we with n.
     settings |= {"normalize_advantage": False, "normalize_reward": False, "entropy_coef": 0.01}
     trial = small_trial("ppo", seeds=[0], **settings)
     agent, steps = trial.agent, first_rollout(trial)
@@ -34,7 +34,7 @@ def test_ppo_learns_the_same_weights_from_a_rollout():
         hidden = policy.mlp_extractor
         return hidden.policy_net, policy.action_net, hidden.value_net, policy.value_net
 
-    model, assert_alike = twin(
+    model, assert_alike = sb3_model(
         sb3.PPO, agent.network, layers, n_steps=60, batch_size=60, n_epochs=8, ent_coef=0.01,
         vf_coef=0.25, normalize_advantage=False, policy_kwargs={"net_arch": [20, 20]},
     )  # fmt: skip
@@ -59,7 +59,7 @@ def test_ppo_learns_the_same_weights_from_a_rollout():
 
 def test_dqn_learns_the_same_weights_from_a_transition():
     agent = small_trial("dqn", seeds=[0], huber_delta=1, max_grad_norm=10, **PLAIN).agent
-    model, assert_alike = twin(
+    model, assert_alike = sb3_model(
         sb3.DQN, agent.network, lambda policy: [policy.q_net], policy_kwargs={"net_arch": [20, 20]}
     )
     model.q_net_target.load_state_dict(model.q_net.state_dict())

@@ -44,7 +44,7 @@ def test_an_n_step_window_stops_at_the_episodes_end(end, restart, discount):
 
 
 @pytest.mark.usefixtures("either_path")
-def test_windows_keep_to_their_copy_and_never_cross_the_write_head():
+def test_windows_keep_to_their_environment_and_never_cross_the_write_head():
     replay = Replay(spec(num_envs=2), capacity=10, gamma=0.5, n_step=2)
     for time in range(13):
         replay.add(step(time, [1, 100]))
@@ -63,7 +63,7 @@ def test_empty_slots_are_never_drawn_and_only_termination_stops_the_bootstrap():
     assert set(pairs) == {(1, 0.5), (2, 0.5), (3, 0)}
 
 
-def test_a_rollout_puts_time_after_the_copies_and_truncates_where_a_resume_broke_in():
+def test_a_rollout_puts_time_after_the_environments_and_truncates_where_a_resume_broke_in():
     rollout = Rollout(3)
     for each in (step(0, [1, 2]), step(1, [3, 4]), step(2, [5, 6], first=True)):
         assert not rollout.full
@@ -74,7 +74,7 @@ def test_a_rollout_puts_time_after_the_copies_and_truncates_where_a_resume_broke
     assert not rollout.full
 
 
-def test_minibatches_deal_each_seeds_own_rows_once():
+def test_minibatches_hold_each_seeds_own_rows_once():
     rows = torch.arange(15).view(3, 5)
     parts = list(minibatches({"a": rows, "b": -rows}, 4, Streams([0, 1, 2])))
     assert [part["a"].shape[1] for part in parts] == [2, 1, 1, 1]

@@ -20,7 +20,7 @@ def test_a_problems_truth_is_the_mean_of_its_pointwise_information(name):
     ("method", "negatives"),
     [("dv", "shuffle"), ("dv", "buffers"), ("kld", "shift"), ("jsd", "buffer"), ("ml", "prior")],
 )
-def test_each_finds_the_information_of_a_pair_and_none_between_strangers(method, negatives):
+def test_each_finds_the_information_of_a_pair_and_none_if_independent(method, negatives):
     def draw(count):
         x, y, _, truth = pair(count, rng)
         return x, torch.stack([y[0], y[1].roll(7, 0)]), truth[0]

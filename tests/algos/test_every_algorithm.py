@@ -122,7 +122,7 @@ def test_evaluation_changes_nothing_in_training(algo, task):
 
 
 def test_every_tensor_is_made_on_the_agents_device(algo, task):
-    # A tensor made without a device lands on `meta`, which stands in for a missing card.
+    # A tensor made without a device lands on `meta`, which stands in for a missing GPU.
     with torch.device("meta"):
         elsewhere = trial_of(algo, task).finish()
     assert same_bits(elsewhere.agent.state_dict(), finished(algo, task).agent.state_dict())

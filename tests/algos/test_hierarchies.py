@@ -23,9 +23,9 @@ def test_stop_is_part_of_a_steps_probability():
     agent = small_trial("sketch", "crafting", stop_bias=0.0, module_hidden=[]).agent
     wood, toolshed = agent.actor.policies[:2]
     with torch.no_grad():
-        for policy, chances in ((wood, [1, 1, 1, 1, 1, 5]), (toolshed, [4, 1, 1, 1, 1, 92])):
+        for policy, weights in ((wood, [1, 1, 1, 1, 1, 5]), (toolshed, [4, 1, 1, 1, 1, 92])):
             policy.weight0.zero_()
-            policy.bias0[:] = torch.tensor(chances).log()
+            policy.bias0[:] = torch.tensor(weights).log()
     first, last = (distribution(agent, 0, at).log_probs[0].exp()[0, 0].tolist() for at in (0, 1))
     assert first == pytest.approx([0.1] * 5 + [0.5 * 0.5] + [0.5 * 0.125] * 4)
     assert last == pytest.approx([0.5] + [0.125] * 4 + [0] * 5)
@@ -57,7 +57,7 @@ def test_each_goal_has_its_own_value_of_a_state_that_does_not_show_it():
     torch.testing.assert_close(values, network.critic(features[0][..., : network.size]))
 
 
-def test_the_curriculum_reaches_the_training_copies_of_each_seed_alone():
+def test_the_curriculum_reaches_the_training_environments_of_each_seed_alone():
     trial = small_trial("sketch", "crafting", budget=24)
     trial.agent.success[1, :4] = torch.tensor([0.9, 0.9, 0.9, 0.9])
     trial.agent.success[2, :3] = 0.5

@@ -14,7 +14,7 @@ from envs.probes import PROBES, ProbeEnv
 from tests.helpers import same_bits, small_trial
 
 
-def test_stretches_never_cross_the_write_head_and_know_their_episodes_outcome():
+def test_sequences_never_cross_the_write_head_and_know_their_episodes_outcome():
     store = Demonstrations(Spec(Feature((1,)), Actions((2,)), 2, 3, budget=999), 3 * 7, length=4)
     for time in range(11):
         at, flag = torch.full((2, 3), float(time)), partial(torch.full, (2, 3))

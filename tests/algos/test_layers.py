@@ -214,7 +214,7 @@ def test_supplied_weights_replace_the_networks_own_and_take_the_gradient():
     torch.testing.assert_close(torch.autograd.grad(output.sum(), flat)[0], expected)
 
 
-def test_a_target_trails_by_the_blend():
+def test_a_target_network_follows_by_polyak_averaging():
     online = Linear(2, 3, Streams(SEEDS))
     target, before = Target(online), online.weight0.detach().clone()
     online.weight0.data += 1

@@ -13,7 +13,7 @@ from tests.helpers import small_trial
 
 
 def extremes(rewards, low, high, terminated=(), first=()):
-    """Of one copy with γ = ½, beside copies that earn nothing."""
+    """Of one environment with γ = ½, beside others that earn nothing."""
     seen = ReturnRange(Spec(Feature((1,)), Actions((2,)), seeds=2, num_envs=3), 0.5, low, high)
     for at, reward in enumerate(rewards):
         paid, ends, starts = torch.zeros(3, 2, 3)

@@ -20,7 +20,7 @@ def games_of(**settings):
     return trial.agent, trial.agent.prepare(first_rollout(trial))
 
 
-def test_only_an_agent_that_plays_every_seat_gets_both():
+def test_only_an_agent_that_trains_by_self_play_moves_for_both_players():
     seats = [small_trial(algo, "tictactoe").agent.spec.seats for algo in ("selfplay", "ppo")]
     assert seats == [2, 1]
 
@@ -29,18 +29,18 @@ def test_every_move_of_a_game_is_credited_with_its_movers_outcome():
     agent, games = games_of()
     steps, zeros = games.steps, torch.zeros_like(games.rewards)
     outcome, ret = agent.targets("mc", games, zeros, zeros[:, :, 0])
-    for copy in range(4):
-        end = int(steps.terminated[0, copy].nonzero()[0])
-        for_first = steps.seat_rewards[0, copy, end, 0].item()
-        assert outcome.value[0, copy, :, : end + 1].tolist() == [
+    for env in range(4):
+        end = int(steps.terminated[0, env].nonzero()[0])
+        for_first = steps.seat_rewards[0, env, end, 0].item()
+        assert outcome.value[0, env, :, : end + 1].tolist() == [
             [sign * for_first] * (end + 1) for sign in (1, -1)
         ]
-        assert not ret.value[0, copy, :, : end + 1].any()
+        assert not ret.value[0, env, :, : end + 1].any()
     assert steps.seat_rewards.any()
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_advantages_are_not_summed_over_the_seats(method):
+def test_advantages_are_not_summed_over_the_players(method):
     # In a zero-sum game that sum is 0, and the policy would get no gradient at all.
     agent, games = games_of(policy_target=method, value_target=method, entropy_coef=0)
     steps, loss = games.steps, agent.loss(games)[1]["policy_loss"]
@@ -50,7 +50,7 @@ def test_advantages_are_not_summed_over_the_seats(method):
     torch.testing.assert_close(loss[winning], (-(1 - value) * games.log_prob)[winning])
 
 
-def test_a_seats_memory_moves_on_only_at_its_own_turns():
+def test_a_players_memory_moves_on_only_at_its_own_turns():
     rng = Streams([0, 1])
     cell, seats = SeatedCell(GRU(5, 3, rng), 2), torch.tensor([0, 1, 1, 0, 1, 0])
     x = torch.cat([rng.normal((2, 4, 6, 3)), torch.eye(2)[seats].expand(2, 4, 6, 2)], dim=-1)

@@ -23,15 +23,15 @@ def walks(drift, skills=4, episodes=128, labelled=True):
     return Episodes(np.zeros(episodes), lengths, moves.cumsum(1), labels if labelled else None)
 
 
-def test_the_judge_counts_skills_that_differ_and_is_not_fooled_by_noise():
+def test_the_skill_classifier_counts_skills_that_differ_and_is_not_fooled_by_noise():
     with torch.no_grad():
         apart, alike, unlabelled = judge(walks(5)), judge(walks(0)), judge(walks(5, labelled=False))
     assert 3.8 < apart.score <= 4 and apart.figures["mutual_information"] > 0.9 * math.log(4)
     assert alike.score < 1.15 and alike.figures["mutual_information"] < 0.05
-    assert 3 < unlabelled.score < 4.2  # It is dealt eight skills, and here these pair up.
+    assert 3 < unlabelled.score < 4.2  # It is assigned eight skills, and here these pair up.
 
 
-def test_every_one_of_many_skills_is_judged_or_more_episodes_are_asked_for():
+def test_every_one_of_many_skills_is_scored_or_more_episodes_are_asked_for():
     def corners(episodes):
         labels = np.arange(episodes) % 32
         return Episodes(0 * labels, 0 * labels + 1, np.eye(32)[labels, None], labels)
@@ -57,7 +57,7 @@ def test_one_skill_can_be_asked_for():
     assert (policy.labels == torch.tensor([2, 0])).all()
 
 
-def test_the_judge_ignores_what_follows_an_episodes_end():
+def test_the_skill_classifier_ignores_what_follows_an_episodes_end():
     honest = walks(0)._replace(lengths=np.full(128, 10))
     padded = honest._replace(obs=np.concatenate([honest.obs[:, :10], walks(5).obs[:, 10:]], axis=1))
     with torch.no_grad():

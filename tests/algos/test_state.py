@@ -36,7 +36,7 @@ def test_a_seeds_draws_depend_on_its_number_alone():
         assert not torch.equal(together[1], together[2])
 
 
-def test_a_fork_is_a_stream_of_its_own_and_leaves_the_parent_alone():
+def test_a_fork_is_an_rng_of_its_own_and_leaves_the_parent_alone():
     parent = Streams([0, 1])
     forked = parent.fork("policy").uniform((2, 8))
     assert not torch.equal(forked, parent.fork("other").uniform((2, 8)))

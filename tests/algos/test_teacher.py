@@ -11,7 +11,7 @@ def in_float64(nest):
 
 
 @pytest.mark.parametrize("unrolled_epochs", [1, 3])
-def test_the_gradient_through_the_lessons_is_the_finite_difference(unrolled_epochs):
+def test_the_gradient_through_the_inner_loop_is_the_finite_difference(unrolled_epochs):
     trial = small_trial("teacher", unrolled_epochs=unrolled_epochs, unrolled_lr=0.5, clip=10.0)
     agent = trial.agent
     batch = in_float64(agent.prepare(first_rollout(trial)))
@@ -30,7 +30,7 @@ def test_the_gradient_through_the_lessons_is_the_finite_difference(unrolled_epoc
     torch.testing.assert_close(slope, (loss_at(1e-7) - loss_at(-1e-7)) / 2e-7, rtol=1e-4, atol=0)
 
 
-def test_each_rollout_has_a_new_pupil_and_the_critic_persists():
+def test_each_rollout_has_a_new_student_and_the_critic_persists():
     trial, pupils = small_trial("teacher", budget=72), []
     critic = flatten(trial.agent.network.critic.parameters()).detach()
     trial.finish(lambda step, metrics: metrics and pupils.append(trial.agent.enrolment.weights))
@@ -38,7 +38,7 @@ def test_each_rollout_has_a_new_pupil_and_the_critic_persists():
     assert 0 < (flatten(trial.agent.network.critic.parameters()) - critic).abs().max() < 0.1
 
 
-def test_the_scored_pupil_has_nothing_but_the_generators_lessons():
+def test_the_scored_student_has_nothing_but_the_generators_data():
     trial = small_trial("teacher").finish()
     agent, obs = trial.agent, trial.agent.rng.normal((3, 200, 4))
     actions = agent.policy()(obs)

@@ -51,7 +51,7 @@ def two_priorities():
     return replay
 
 
-def test_priorities_set_the_chances_and_the_weights():
+def test_priorities_set_the_probabilities_and_the_weights():
     replay = two_priorities()
     drawn = replay.sample(3000, Streams([0])).obs.flatten()
     assert drawn.unique().tolist() == [0, 1]

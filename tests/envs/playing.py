@@ -28,7 +28,7 @@ def explore(env, obs, steps):
 
 
 def mean_return(env, policy):
-    """Over one episode in each copy."""
+    """Over one episode in each environment."""
     obs = env.reset(range(env.copies))
     returns, playing = np.zeros(env.copies), np.ones(env.copies, bool)
     while playing.any():

@@ -42,7 +42,7 @@ def test_a_line_does_not_wrap_around_the_edge():
     assert not after(TicTacToe, [1, 6, 2, 7, 3])[1].terminated[0]
 
 
-def test_the_board_is_seen_from_the_side_of_the_seat_to_move():
+def test_the_board_is_seen_from_the_side_of_the_player_to_move():
     obs = after(ConnectFour, [3, 3, 0])[1].obs
     own, other, playable = (np.argwhere(plane).tolist() for plane in obs["board"][0])
     assert (own, other, obs["seat"][0]) == ([[4, 3]], [[5, 0], [5, 3]], 1)
@@ -67,7 +67,7 @@ def games(env, policy):
 def test_random_play_has_the_known_odds_and_never_beats_perfect_play():
     env, rng = TicTacToe(12_000), np.random.default_rng(0)
     found = games(env, lambda obs: random_actions(env.action_space, obs, rng))
-    # Of all random games, 58.5% go to the first seat and 28.8% to the second.
+    # Of all random games, 58.5% go to the first player and 28.8% to the second.
     assert (found["first against random"] > 0).mean() == pytest.approx(0.585, abs=0.03)
     assert (found["second against random"] > 0).mean() == pytest.approx(0.288, abs=0.03)
     assert max(found["first against perfect"].max(), found["second against perfect"].max()) == 0

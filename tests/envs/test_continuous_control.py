@@ -68,7 +68,7 @@ def test_the_expert_reaches_every_goal_and_stops_where_the_observation_said():
     assert np.abs(ends[:, :2] - ends[:, 4:]).max() < 0.2
 
 
-def test_requested_goals_hold_for_each_copys_later_episodes_and_are_saved():
+def test_requested_goals_hold_for_each_environments_later_episodes_and_are_saved():
     env, restored = PointMaze(2000, 1), PointMaze(2000, 1)
     env.reset(range(env.copies))
     env.request_goals(np.repeat([[0, 0, 1, 0], [0.25, 0, 0, 0.75]], 1000, axis=0))

@@ -49,7 +49,7 @@ def test_observations_and_the_experts_actions_lie_in_their_spaces(kind):
 
 
 @every_built_in
-def test_a_copy_depends_on_its_own_seed_and_actions_alone(kind):
+def test_a_parallel_environment_depends_on_its_own_seed_and_actions_alone(kind):
     env, obs = started(kind, max_episode_steps=25)
     alone, its_obs = started(kind, [7], max_episode_steps=25)
     explore(alone, its_obs, 40)  # Nothing of this may survive the reset.
@@ -88,7 +88,7 @@ def test_the_rules_do_the_same_in_python_which_checks_every_index(kind):
     for _ in range(8):
         s = env.state.copy().view(np.recarray)[0]
         for actions, outcome in explore(env, obs, 25):
-            with np.errstate(over="ignore"):  # The generator wraps around.
+            with np.errstate(over="ignore"):  # The RNG wraps around.
                 reward, terminated = env.advance(s, actions[0], env.rules)
                 s.steps += 1
                 seen, expected = observation_of(env, s), row(outcome, 0)[0]
@@ -133,7 +133,7 @@ def test_its_id_has_its_time_limit_or_it_needs_none(kind):
 
 @every_built_in
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
-def test_the_compiled_vector_is_gymnasiums_own_vector_of_single_faces(kind, mode):
+def test_the_compiled_vector_is_gymnasiums_own_vector_of_single_envs(kind, mode):
     name, about = gymnasium_id(kind), {"num_envs": 3, "max_episode_steps": 14}
     ours = gym.make_vec(name, autoreset_mode=mode, **about)
     theirs = gym.make_vec(
@@ -151,14 +151,14 @@ def test_the_compiled_vector_is_gymnasiums_own_vector_of_single_faces(kind, mode
 
 
 @every_built_in
-def test_a_pickled_or_copied_face_goes_on_as_the_original(kind):
+def test_a_pickled_or_copied_env_goes_on_as_the_original(kind):
     env = gym.make_vec(gymnasium_id(kind), 2)
     actions = random_actions(
         env.single_action_space, env.reset(seed=0)[0], np.random.default_rng(0)
     )
-    twins = [pickle.loads(pickle.dumps(env)), copy.deepcopy(env)]
+    clones = [pickle.loads(pickle.dumps(env)), copy.deepcopy(env)]
     result = env.step(actions)
-    assert all(data_equivalence(twin.step(actions), result, exact=True) for twin in twins)
+    assert all(data_equivalence(clone.step(actions), result, exact=True) for clone in clones)
 
 
 @every_built_in

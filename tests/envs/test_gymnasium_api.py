@@ -63,14 +63,14 @@ def test_a_terminated_episode_stands_still_and_is_drawn_as_it_ended():
     assert (obs.tolist(), reward, terminated) == (last.tolist(), 0, True)
 
 
-def test_the_vector_face_draws_each_copy():
+def test_the_vector_env_draws_each_environment():
     env = gym.make_vec("Cohort/Pendulum-v0", 2, render_mode="rgb_array")
     env.reset(seed=0)
     one, other = env.render()
     assert one.shape == other.shape and (one != other).any()
 
 
-def test_the_vector_face_refuses_what_it_cannot_do():
+def test_the_vector_env_refuses_what_it_cannot_do():
     with pytest.raises(ValueError, match="sync"):
         gym.make_vec("Cohort/Empty-v0", 2, autoreset_mode="Disabled")
     env = gym.make_vec("Cohort/Empty-v0", 2)
@@ -108,7 +108,7 @@ def test_stable_baselines3_learns_a_gridworld():
 
 
 @pytest.mark.parametrize("name", [name for name in gym.registry if name.startswith("Cohort/")])
-def test_stable_baselines3_trains_on_every_face(name):
+def test_stable_baselines3_trains_on_every_built_in(name):
     sb3 = pytest.importorskip("stable_baselines3")
     env = gym.make(name, max_episode_steps=10)
     is_dict = isinstance(env.observation_space, gym.spaces.Dict)

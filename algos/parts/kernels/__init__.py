@@ -1,7 +1,8 @@
 """Compiled CPU loops that do in one call what torch does in several.
 
-All but the sum tree have a plain torch twin, which other devices use and which the tests hold
-them to. They use nothing of ours from outside this package, whose text names their cache.
+All but the sum tree have a reference implementation in plain torch, which other devices use and the
+tests compare them with. They import nothing of ours from outside this package, since a checksum of
+its source is the key of their cache.
 """
 
 import zlib
@@ -62,11 +63,11 @@ def array_of(tensor: Tensor) -> Array:
 
 
 def plain_backward(
-    twin: Callable[..., Tensor], inputs: Sequence[Tensor], outer: Sequence[Tensor]
+    reference: Callable[..., Tensor], inputs: Sequence[Tensor], outer: Sequence[Tensor]
 ) -> tuple[Tensor | None, ...]:
-    """A kernel's gradients by way of its twin, so that they can be differentiated again."""
+    """A kernel's gradients through its reference implementation, for second derivatives."""
     # Fresh views, so that a weight that another input came from gets no gradient through it here.
     inputs = [tensor.view_as(tensor) for tensor in inputs]
     sources = [tensor for tensor in inputs if tensor.requires_grad]
-    found = iter(torch.autograd.grad(twin(*inputs), sources, outer, create_graph=True))
+    found = iter(torch.autograd.grad(reference(*inputs), sources, outer, create_graph=True))
     return tuple(next(found) if tensor.requires_grad else None for tensor in inputs)

@@ -1,4 +1,4 @@
-"""Sixteen floats as one value in a kernel, which the processor keeps in its vector registers.
+"""A SIMD vector of 16 float32 lanes, as a numba type that stays in vector registers.
 
 numba vectorises single loops, but a fast matrix product needs several vectors held across a loop.
 """

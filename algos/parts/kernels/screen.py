@@ -1,4 +1,4 @@
-"""A convolution for small screens. They are mostly empty, so it visits only what is lit."""
+"""A convolution for small screens. They are mostly empty, so it visits only non-zero pixels."""
 
 import numpy as np
 from numpy import float32
@@ -28,7 +28,7 @@ def _links(channels: int, height: int, width: int, size: int) -> tuple[Array, Ar
 
 @inlined
 def _scatter(pixels: Array, starts: Array, read: Array, of: Array, write: Array, to: Array) -> None:
-    """to[write] += pixel · of[read], for each link of each lit pixel."""
+    """to[write] += pixel · of[read], for each link of each non-zero pixel."""
     for p in range(len(pixels)):
         if pixels[p]:
             pixel = float32(pixels[p])

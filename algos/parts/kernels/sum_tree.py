@@ -5,7 +5,7 @@ from algos.parts.kernels import Array, kernel
 
 @kernel
 def assign(tree: Array, slots: Array, values: Array) -> None:
-    """Give the leaves at `slots` `[S, B]` new values, and mend the sums above them."""
+    """Give the leaves at `slots` `[S, B]` new values, and update the sums above them."""
     leaves = tree.shape[1] // 2
     for s in range(len(tree)):
         for b in range(slots.shape[1]):

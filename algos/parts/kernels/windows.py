@@ -1,4 +1,4 @@
-"""N-step returns, read straight from a replay ring."""
+"""N-step returns, read straight from a replay buffer."""
 
 from algos.parts.kernels import Array, kernel
 

@@ -130,7 +130,7 @@ def test_no_tensor_is_made_without_a_device():
 
 
 class Waits(TorchDispatchMode):
-    """Notes the operations at which the host would wait for a card."""
+    """Notes the operations at which the host would wait for a GPU."""
 
     def __init__(self):
         super().__init__()

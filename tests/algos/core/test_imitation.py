@@ -57,7 +57,7 @@ def test_the_pull_to_a_prior_heeds_the_mask_and_not_the_batch(batch):
     assert not empty.any()
 
 
-def test_ties_and_nan_do_not_flatter_the_accuracy():
+def test_ties_and_nan_do_not_raise_the_accuracy():
     actions = ints([0, 1, 2])
     assert imitation.in_top_k(reals([[1, 3, 2]] * 3), actions, 2).tolist() == [False, True, True]
     assert imitation.in_top_k(torch.zeros(3, 3), actions, 1).tolist() == [True, False, False]

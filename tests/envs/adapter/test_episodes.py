@@ -64,7 +64,7 @@ def test_every_kind_of_sub_environment_is_played_whole(mode, wrap):
     assert seen == {(0, 1) * 5, (0, 1, 2, 3, 4) * 2}
 
 
-def test_a_natively_batched_environment_keeps_its_copies_apart():
+def test_a_natively_batched_environment_keeps_its_sub_environments_apart():
     make = partial(gym.make_vec, "CartPole-v1", 4)
     together = rollout(GymnasiumBatch(make, 3), [5, 6, 7], 30)
     assert np.array_equal(together[:, 2:], rollout(GymnasiumBatch(make, 1), [7], 30))
@@ -96,7 +96,7 @@ def test_a_time_limit_above_the_fallback_is_kept():
     assert GymnasiumBatch(lambda: TimeLimit(Counter(), 50_000), 1).max_episode_steps == 50_000
 
 
-def test_retired_copies_stand_still():
+def test_retired_environments_are_not_stepped():
     batch = GymnasiumBatch(partial(Counter, 9), 2)
     batch.reset([0, 1])
     batch.retire(np.array([True, False]))

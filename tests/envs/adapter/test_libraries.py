@@ -31,7 +31,7 @@ def task(extra, source, **spec):
 
 
 @pytest.mark.parametrize("extra", MODULES)
-def test_the_first_task_of_each_suite_trains_with_its_settings(extra):
+def test_the_first_task_of_each_suite_trains_with_its_hyperparameters(extra):
     name = find_suite(extra).envs[0]
     short, algorithm = task(extra, name, max_episode_steps=10), find_algorithm("ppo")
     settings = Layers.of(name, None, "standard").tuned_settings(["ppo"])

@@ -29,7 +29,7 @@ def global_states():
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
-def test_a_copy_that_draws_globally_depends_on_its_seed_alone(draw):
+def test_an_environment_that_uses_a_global_rng_depends_on_its_seed_alone(draw):
     make, before, steps = counter(observe=draw), global_states(), WATCHED_CALLS + 8
     together = rollout(GymnasiumBatch(make, 3), [2, 4, 6], steps)
     assert same_bits(before, global_states())
@@ -44,7 +44,7 @@ def test_evaluation_does_not_change_training(draw):
     assert same_bits(rarely.agent.state_dict(), often.agent.state_dict())
 
 
-def test_a_generator_that_is_first_used_late_is_still_kept_from_the_agent():
+def test_an_rng_that_is_first_used_late_is_still_kept_from_the_agent():
     late = counter(observe=lambda env: [random.random() if env.count > 2 * WATCHED_CALLS else 0])
     before = global_states()
     seen = rollout(GymnasiumBatch(partial(late, 999), 2), [0, 2], 3 * WATCHED_CALLS)
@@ -76,12 +76,12 @@ def test_state_that_survives_a_reset_does_not_reach_the_next_evaluation(caplog):
     assert "toy: Leaky keeps state over a seeded reset" in caplog.text
 
 
-def test_a_generator_that_cannot_be_seeded_is_reported(caplog):
+def test_an_rng_that_cannot_be_seeded_is_reported(caplog):
     probed(counter(observe=lambda env: np.random.default_rng().random(1)))
     assert "toy: the same seed and actions gave it different episodes" in caplog.text
 
 
-def test_a_sound_environment_draws_no_remark(caplog):
+def test_a_sound_environment_gets_no_warning(caplog):
     spec, limit = probed(partial(gym.make, "Pendulum-v1"))
     assert (spec.actions.bounded, limit, caplog.text) == ((True,), 200, "")
 

@@ -36,7 +36,7 @@ def test_a_lost_signal_is_reported(make, caplog):
 
 
 @pytest.mark.parametrize("make", KEPT.values(), ids=KEPT)
-def test_a_signal_that_survives_draws_no_remark(make, caplog):
+def test_a_signal_that_survives_gets_no_warning(make, caplog):
     probed(make)
     assert not caplog.text
 

@@ -52,7 +52,7 @@ briefly = settings(max_examples=60, deadline=None, derandomize=True)
 
 @briefly
 @given(any_space)
-def test_every_tidy_action_decodes_into_the_space_and_back(space):
+def test_every_canonical_action_decodes_into_the_space_and_back(space):
     codec, rng = ActionCodec(space), np.random.default_rng(0)
     choices = rng.integers(codec.choices, size=(5, len(codec.choices))) if codec.choices else None
     reals = rng.normal(0, 2, (5, len(codec.bounded))).astype(np.float32) if codec.bounded else None
@@ -77,15 +77,15 @@ def test_every_action_of_the_space_can_be_reached(space):
 def test_observations_lose_nothing_and_have_their_stated_form(space):
     space.seed(0)
     samples, collector = [space.sample() for _ in range(5)], Collector(space, 5)
-    for copy, sample in enumerate(samples):
-        collector.put(copy, sample)
+    for index, sample in enumerate(samples):
+        collector.put(index, sample)
     codec = ObservationCodec(space)
-    tidy = codec(collector.take())
-    parts = tidy if isinstance(tidy, dict) else {"": tidy}
+    canonical = codec(collector.take())
+    parts = canonical if isinstance(canonical, dict) else {"": canonical}
     for key, feature in codec.features.items():
         assert (parts[key].shape, parts[key].dtype) == ((5, *feature.shape), feature.dtype)
-    for copy, sample in enumerate(samples):
-        values = np.concatenate([part[copy].ravel() for part in parts.values()])
+    for index, sample in enumerate(samples):
+        values = np.concatenate([part[index].ravel() for part in parts.values()])
         assert np.allclose(np.sort(values), np.sort(spaces.flatten(space, sample)))
 
 
@@ -100,7 +100,7 @@ def test_a_space_survives_being_stored(space):
 
 
 @pytest.mark.parametrize(
-    ("shape", "tidy", "marked"),
+    ("shape", "canonical", "marked"),
     [
         ((3, 20, 30), (3, 20, 30), (0, 1, 2)),
         ((20, 30, 3), (3, 20, 30), (2, 0, 1)),
@@ -112,12 +112,12 @@ def test_a_space_survives_being_stored(space):
         ((4, 5, 20, 30), (20, 20, 30), (1, 2, 3)),
     ],
 )
-def test_images_get_their_channels_first_and_stay_bytes(shape, tidy, marked):
+def test_images_get_their_channels_first_and_stay_bytes(shape, canonical, marked):
     image = np.zeros(shape, np.uint8)
     image[tuple(range(len(shape)))] = 255
     codec = ObservationCodec(spaces.Box(0, 255, shape, np.uint8))
     (encoded,) = codec(image[np.newaxis])
-    assert (encoded.shape, encoded.dtype) == (tidy, np.uint8)
+    assert (encoded.shape, encoded.dtype) == (canonical, np.uint8)
     assert encoded[marked] * codec.features[""].scale == 1
 
 
