@@ -1,9 +1,12 @@
 """The forms in which the Python functions take their arguments."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from bench.errors import UsageError
+
+DEFAULT_RESULTS = Path("results/local")
 
 Item = TypeVar("Item")
 
@@ -19,6 +22,6 @@ def by_algorithm(flat: Mapping[str, Item] | None) -> dict[str, dict[str, Item]]:
     for name, value in (flat or {}).items():
         algo, _, key = name.rpartition(".")
         if not algo:
-            raise UsageError(f"a setting is named ALGO.KEY, like ppo.lr: got {name!r}")
+            raise UsageError(f"a hyperparameter is named ALGO.KEY, like ppo.lr: got {name!r}")
         tables.setdefault(algo, {})[key] = value
     return tables

@@ -1,11 +1,12 @@
-"""Which seeds a comparison uses, and after how many of them it looks."""
+"""Which seeds a comparison uses, and how many of them each interim analysis sees."""
 
 import math
 from collections.abc import Iterable, Sequence
 
 from bench.counts import parse_count
 from bench.errors import UsageError
-from bench.planning.limits import MOST_SEEDS, require_at_most
+from bench.planning.limits import require_at_most
+from bench.planning.request import MOST_SEEDS
 from bench.store.result import RunKey
 
 ROUNDS = 4
@@ -13,7 +14,7 @@ MOST_ROUNDS = 50
 FIRST_FRESH_SEED = 1_000_000
 
 
-def looks_of(
+def seed_counts_of(
     first_round: Sequence[RunKey], seeds: int | None, max_seeds: int | None
 ) -> tuple[int, ...]:
     """The count of seeds after each round. Rounds are whole cohorts, so none is trained twice."""

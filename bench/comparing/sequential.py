@@ -1,27 +1,24 @@
 """Trains round after round, until there is a verdict on every baseline or no seed is left."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from bench.comparing.confounds import revisions_tried, unequal_tuning
 from bench.comparing.pairwise import PairwiseTest
 from bench.comparing.result import Comparison
-from bench.comparing.rounds import fresh_start, looks_of
-from bench.comparing.scoring import require_one_measure
+from bench.comparing.rounds import fresh_start, seed_counts_of
 from bench.comparing.shipped import Shipped
 from bench.comparing.text import interval_of
 from bench.errors import UsageError
 from bench.execution.session import Session
 from bench.planning.job import Job
-from bench.planning.plan import Plan, Request, make_plan
+from bench.planning.request import Request
 from bench.planning.variants import Variant, expand_variants
-from bench.records.baselines import check_baselines
-from bench.reporting.selection import grouped
+from bench.stats.scores import require_one_measure
 from bench.stats.sequential import Design
 from bench.store.baselines import OF_TASK
 from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
-from bench.store.selection import Run
+from bench.store.selection import Run, grouped
 from bench.text import listed
 
 
@@ -29,66 +26,62 @@ class SequentialComparison:
     """The request's first algorithm against its others."""
 
     def __init__(
-        self,
-        request: Request,
-        session: Session,
-        *,
-        margin: float,
-        max_seeds: int | None,
-        fresh: bool,
-        shipped: bool,
+        self, session: Session, margin: float, max_seeds: int | None, fresh: bool, shipped: bool
     ) -> None:
-        self._out, self._margin = session.out, margin
-        self._algo, rivals = _variants(request)
-        self._learners = {e.label for e in (self._algo, *rivals) if e.algorithm.agent.learns}
-        first_plan = make_plan(request, session.guard)
-        first_round = [job.run_key for job in first_plan.jobs]
+        self._session, self._out, self._margin = session, session.out, margin
+        request = session.request
+        self._algo, baselines = _variants(request)
+        self._learners = {e.label for e in (self._algo, *baselines) if e.algorithm.agent.learns}
+        first_jobs = session.plan()
+        first_round = [job.run_key for job in first_jobs]
         require_one_measure(first_round)
-        self.looks = looks_of(first_round, request.seeds, max_seeds)
-        self._first = request.first_seed
+        self.seed_counts, self._first = (
+            seed_counts_of(first_round, request.seeds, max_seeds),
+            request.first_seed,
+        )
         if fresh:
-            wanted = [job.run_key for job in session.identified(first_plan).jobs]
+            wanted = [job.run_key for job in session.with_records(first_jobs)]
             self._first = fresh_start(wanted, read_folder(self._out).values())
         # One plan for all rounds, so that an edit on the way changes none of them.
-        plan = make_plan(replace(request, seeds=self.looks[-1], first_seed=self._first))
-        labels = {r.label for r in rivals if r is not self._algo and shipped and not fresh}
-        self.plan = check_baselines(session.identified(plan), session, labels)
-        self._jobs = grouped(self.plan.jobs, lambda job: (job.run_key.algo, job.run_key.env))
-        design = Design(self.looks, len(rivals))
+        plan = session.planner.plan(seeds=self.seed_counts[-1], first_seed=self._first)
+        labels = {r.label for r in baselines if r is not self._algo and shipped and not fresh}
+        self.jobs = session.with_checked_baselines(plan.jobs, labels)
+        self._jobs = grouped(self.jobs, lambda job: (job.run_key.algo, job.run_key.env))
+        design = Design(self.seed_counts, len(baselines))
         self._tests = [
-            PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in rivals
+            PairwiseTest(r.label, self._shared_envs(r.label), design, margin) for r in baselines
         ]
         self._shipped = Shipped(labels)
         self._trained: dict[Job, Result] = {}
 
-    def missing(self, look: int) -> Plan:
-        """What must be stored or trained before the test can look at this many seeds."""
-        seeds = self._seeds(look)
+    def missing(self, count: int) -> list[Job]:
+        """What must be stored or trained before the test can analyse this many seeds."""
+        seeds = self._seeds(count)
         pairs = {
             (label, env)
             for test in self._undecided
             for label in (self._algo.label, test.baseline)
             for env in test.envs
         }
-        jobs = [
+        return [
             job
-            for job in self.plan.jobs
+            for job in self.jobs
             if (job.run_key.algo, job.run_key.env) in pairs and job.run_key.seeds[0] in seeds
             if job not in self._trained and not self._shipped.runs_for(job.run_key, seeds)
         ]
-        return replace(self.plan, jobs=jobs)
 
-    def play(self, train: Callable[[Plan], list[Result]], say: Callable[[str], None]) -> Comparison:
-        for number, look in enumerate(self.looks, 1):
+    def run(self) -> Comparison:
+        say = self._session.say
+        for number, count in enumerate(self.seed_counts, 1):
             if not self._undecided:
                 break
-            seeds = self._seeds(look)
-            say(f"Round {number} of at most {len(self.looks)}: seeds {seeds[0]}-{seeds[-1]}.")
-            if failures := self._fulfil(self.missing(look), train):
+            seeds = self._seeds(count)
+            say(f"Round {number} of at most {len(self.seed_counts)}: seeds {seeds[0]}-{seeds[-1]}.")
+            if failures := self._train(self.missing(count)):
                 decided = [test for test in self._tests if test.verdict != "undecided"]
                 return self.outcome(decided, failures)
             for test in self._undecided:
-                test.look(*(self._runs(who, test, look) for who in self._labels(test)))
+                test.analyze(*(self._runs(label, test, count) for label in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
         return self.outcome(self._tests)
 
@@ -97,13 +90,13 @@ class SequentialComparison:
     ) -> Comparison:
         envs = {env for test in tests for env in test.envs}
         seeds = self._seeds(max((test.seeds for test in tests), default=0))
-        rivals = {test.baseline for test in self._tests} - {self._algo.label}
-        stored = (r for r in read_folder(self._out).values() if r.algo not in rivals)
+        baselines = {test.baseline for test in self._tests} - {self._algo.label}
+        stored = (r for r in read_folder(self._out).values() if r.algo not in baselines)
         return Comparison(
             algo=self._algo.label,
             margin=self._margin,
             first_seed=self._first,
-            max_seeds=self.looks[-1],
+            max_seeds=self.seed_counts[-1],
             revisions=revisions_tried(self._algo.algorithm.name, envs, seeds, stored),
             baselines=[
                 test.finding(self._shipped_envs(test), self._outdated(test)) for test in tests
@@ -129,17 +122,17 @@ class SequentialComparison:
             return envs
         raise UsageError(f"there is no task here that both {self._algo.label} and {baseline} run")
 
-    def _fulfil(self, plan: Plan, train: Callable[[Plan], list[Result]]) -> list[str]:
+    def _train(self, jobs: Sequence[Job]) -> list[str]:
         """Get the jobs' results, and say which have failed."""
-        results = train(plan) if plan.jobs else []
+        results = self._session.train(jobs)[0] if jobs else []
         by_series = grouped(results, lambda result: result.series)
-        for job in plan.jobs:
+        for job in jobs:
             seeds, found = set(job.run_key.seeds), by_series[job.run_key.series]
             self._trained[job] = next(result for result in found if seeds <= set(result.seeds))
         return [f"{result}: {result.error}" for result in results if result.error is not None]
 
-    def _runs(self, label: str, test: PairwiseTest, look: int) -> dict[str, list[Run]]:
-        seeds = self._seeds(look)
+    def _runs(self, label: str, test: PairwiseTest, count: int) -> dict[str, list[Run]]:
+        seeds = self._seeds(count)
         return {
             env: [
                 run
@@ -182,10 +175,10 @@ class SequentialComparison:
 def _variants(request: Request) -> tuple[Variant, list[Variant]]:
     """An algorithm is its own baseline only if it has no other."""
     asked = expand_variants(request.algos[:1], {})
-    first, *rivals = expand_variants(request.algos, request.sweeps)
+    first, *baselines = expand_variants(request.algos, request.sweeps)
     if [variant.label for variant in asked] != [first.label]:
         raise UsageError(
             "compare judges one algorithm, so only baselines can be swept. "
-            "To choose among settings, use `tune`"
+            "To choose among hyperparameters, use `tune`"
         )
-    return first, rivals or [first]
+    return first, baselines or [first]

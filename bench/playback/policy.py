@@ -1,7 +1,5 @@
-"""Final policies: kept as tensors and plain values, and loaded for use on a plain environment."""
+"""`bench.load_policy`: one seed's final policy, for use on a plain Gymnasium environment."""
 
-import io
-import pickle
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +14,7 @@ from torch import Tensor
 from algos.agent import Agent
 from algos.parts.nest import map_nest
 from algos.parts.streams import Streams
-from bench.errors import UsageError, one_line, unknown
+from bench.errors import UsageError, unknown
 from bench.planning.variants import expand_variants
 from bench.registry.algorithms import Algorithm
 from bench.registry.tasks import find_task
@@ -26,8 +24,8 @@ from bench.suites.layers import Layers
 from bench.suites.reading import find_suite
 from bench.training.adapters import build_agent
 from bench.training.evaluation_mode import EvaluationMode
-from bench.training.global_rng import borrowed_generators
-from bench.training.loop import Trial
+from bench.training.global_rng import temporarily_seeded
+from bench.training.policy_file import read_policy_file
 from bench.training.torch_env import agent_spec
 from envs.adapter import GymnasiumBatch, minigrid
 from envs.adapter.collector import Collector
@@ -35,11 +33,8 @@ from envs.adapter.layers import Env
 from envs.adapter.masks import MaskSource, with_mask
 from envs.batch import ACTION_MASK, EnvError
 from envs.space_codecs import ActionCodec, ObservationCodec, unstacked
-from envs.space_data import space_from_data, space_to_data
+from envs.space_data import space_from_data
 
-POLICY_FORMAT = 1
-SPEC_FIELDS = ("budget", "seats", "goals", "has_expert", "hints")
-"""What a policy file keeps of a `Spec`, beside the spaces."""
 _WITH_METHOD = 'policy(obs, {"action_mask": env.action_masks()})'
 _CALLS = {
     "observation": "policy(obs), with the mask in obs",
@@ -94,7 +89,7 @@ class TrainedPolicy:
         return unstacked(self.action_space, actions)[0]
 
     def make_env(self, suite: str | Path | None = None) -> Env:
-        """An outside environment as it was scored: preprocessed, wrapped, and with its mask.
+        """An external environment as it was scored: preprocessed, wrapped, and with its mask.
 
         Give the `suite` file, if one defined the task.
         """
@@ -103,7 +98,7 @@ class TrainedPolicy:
         layers = Layers.of(next(iter(named), self.task), found, "standard")
         batch = find_task(layers.task_spec()).task.evaluate(1)
         if not isinstance(batch, GymnasiumBatch):
-            raise UsageError(f"{self.task} is not an outside environment. Use gymnasium.make")
+            raise UsageError(f"{self.task} is not an external environment. Use gymnasium.make")
         return TimeLimit(batch.make(), batch.cutoff)
 
     def _adapted(self, obs: Any, info: Mapping[str, Any] | None) -> Any:
@@ -123,21 +118,6 @@ class TrainedPolicy:
         return with_mask(obs, mask, sum(self._actions.choices))
 
 
-def policy_bytes(trial: Trial) -> bytes:
-    """The file that keeps a trial's final policies."""
-    env, spec, file = trial.env.env, trial.agent.spec, io.BytesIO()
-    saved = {
-        "format": POLICY_FORMAT,
-        "observation_space": space_to_data(env.observation_space),
-        "action_space": space_to_data(env.action_space),
-        "spec": {name: getattr(spec, name) for name in SPEC_FIELDS},
-        "mask_source": env.make.sample.mask_source if isinstance(env, GymnasiumBatch) else None,
-        "state": trial.agent.policy_state(),
-    }
-    torch.save(saved, file)
-    return file.getvalue()
-
-
 def load_policy(folder: str | Path, algo: str | type, env: str, seed: int = 0) -> TrainedPolicy:
     """The final policy of one seed, from the results in `folder`.
 
@@ -147,7 +127,7 @@ def load_policy(folder: str | Path, algo: str | type, env: str, seed: int = 0) -
     results = read_folders([folder])
     run = _find(current_runs(results.values()), variant.label, env, seed)
     path = policy_path(next(path for path, result in results.items() if result is run.result))
-    return restored(variant.algorithm, run, _read(path))
+    return restored(variant.algorithm, run, read_policy_file(path))
 
 
 def _find(runs: list[Run], algo: str, env: str, seed: int) -> Run:
@@ -166,25 +146,12 @@ def _find(runs: list[Run], algo: str, env: str, seed: int) -> Run:
     return run
 
 
-def _read(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise UsageError(f"the result has no policy file {path}")
-    try:
-        saved: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        cause = one_line(error)[:100]
-        raise UsageError(f"the policy file {path} is damaged or unreadable ({cause})") from error
-    if saved["format"] > POLICY_FORMAT:
-        raise UsageError(f"{path} has policy format {saved['format']}. Upgrade Cohort to read it")
-    return saved
-
-
 def restored(algorithm: Algorithm, run: Run, saved: dict[str, Any]) -> TrainedPolicy:
     """One run's policy, from what its cohort's policy file holds."""
     seen, chosen = (space_from_data(saved[key]) for key in ("observation_space", "action_space"))
     config = algorithm.configure(run.result.settings)
     spec = agent_spec(seen, chosen, num_envs=config.num_envs, **saved["spec"])
-    with borrowed_generators(run.seed):  # Building a guest seeds them, and they are the caller's.
+    with temporarily_seeded(run.seed):  # Building an adapter seeds them, and they are the caller's.
         agent = build_agent(algorithm.agent, config, spec, Streams([run.seed]))
     agent.load_state_dict(_one_seed(saved["state"], agent.policy_state(), run))
     return TrainedPolicy(agent, seen, chosen, run.result.env, saved.get("mask_source"))

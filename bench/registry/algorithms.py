@@ -18,7 +18,13 @@ from algos.agent import AgentConfig, Learner, Spec, Trainer
 from bench.errors import UsageError, unknown
 from bench.registry.fingerprint import HOME
 from bench.registry.loading import explained, load_file, member, split_file_reference
-from bench.registry.pickled_agents import PICKLED, PickledAgent, is_importable, receive, ship
+from bench.registry.pickled_agents import (
+    PICKLED,
+    PickledAgent,
+    is_importable,
+    pickle_agent,
+    unpickle_agent,
+)
 from bench.validation import checked
 
 ENTRY_POINTS = "cohort.algorithms"
@@ -98,21 +104,21 @@ class Algorithm:
         return dict(json.loads(json.dumps(found, default=str)))
 
     def misfit(self, spec: Spec, config: AgentConfig | None = None) -> str | None:
-        """Why it cannot run on such a task, with these settings if given, or None if it can."""
+        """Why it cannot run on such a task, with this `config` if given, or None if it can."""
         is_shown = spec.has_expert or (spec.has_demonstrations and self.agent.expert == "drives")
         if self.agent.expert != "unused" and not is_shown:
             return "needs a task with an expert"
         return self.agent.misfit(spec) or (config.misfit(spec) if config else None)
 
     def checked(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """The settings, each as its field's type, or a `UsageError`."""
+        """The hyperparameters, each as its field's type, or a `UsageError`."""
         types = self.setting_types
         for key in settings.keys() - types.keys():
-            raise unknown("setting", key, types, f"for {self.name}")
+            raise unknown("hyperparameter", key, types, f"for {self.name}")
         return {key: checked(types[key], settings[key], f"{self.name}.{key}") for key in settings}
 
     def configure(self, settings: dict[str, Any]) -> AgentConfig:
-        """Its `Config`, with these settings over the defaults."""
+        """Its `Config`, with these hyperparameters over the defaults."""
         settings = self.checked(({"num_envs": 1} if self.has_one_env else {}) | settings)
         try:
             return self.config_class(**settings)
@@ -128,7 +134,7 @@ def algorithm_names() -> list[str]:
 def find_algorithm(reference: str) -> Algorithm:
     """The algorithm for a registered name, for `file.py:Class`, or for what `reference_to` gave."""
     if reference.startswith(PICKLED):
-        pickled = receive(reference)
+        pickled = unpickle_agent(reference)
         name = vars(pickled.agent).get("name") or pickled.agent.__name__
         return Algorithm(name, reference, pickled.agent, pickled)
     if in_file := split_file_reference(reference):
@@ -154,7 +160,7 @@ def reference_to(algo: str | type) -> str:
     if not is_importable(agent) or "." in agent.__qualname__:
         local = Algorithm(agent.__name__, "", agent)
         with explained(agent.__name__):
-            return ship(agent, local.config_class, local.setting_types)
+            return pickle_agent(agent, local.config_class, local.setting_types)
     path = Path(inspect.getfile(agent)).resolve()
     name = name_of(path.stem)
     if _files_by_name().get(name) == path:
@@ -228,5 +234,5 @@ def _annotated_config(owner: type) -> Any:
     annotation = inspect.get_annotations(owner).get("config")
     if not isinstance(annotation, str):
         return annotation
-    with explained(f"the settings of {owner.__name__}"):
+    with explained(f"the hyperparameters of {owner.__name__}"):
         return eval(annotation, vars(sys.modules[owner.__module__]))

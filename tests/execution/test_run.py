@@ -6,11 +6,11 @@ import json
 import socket
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
-import torch
 
 import bench
 from bench.cli.app import main
@@ -88,7 +88,7 @@ def test_a_result_says_how_it_was_made_and_not_by_whom(ten_seeds):
     text = path.read_text()
     stored = json.loads(text)
     assert stored["format"] == 1
-    assert stored["provenance"]["versions"]["torch"] == torch.__version__
+    assert stored["provenance"]["versions"]["torch"] == metadata.version("torch")
     assert stored["scale"]["reference"] == 500
     assert stored["scale"]["random"] == pytest.approx(22, abs=1.5)
     assert {"train_return", "grad_norm"} <= stored["metrics"].keys()
@@ -144,12 +144,12 @@ def test_an_edit_makes_a_new_revision_and_undoing_it_brings_the_old_one_back(min
 def test_an_edit_during_a_run_does_not_reach_it(mine, tmp_path, monkeypatch):
     from bench.planning import plan
 
-    def plan_and_then_edit(*request, make_plan=plan.make_plan):
-        planned = make_plan(*request)
+    def plan_and_then_edit(planner, make_plan=plan.Planner.plan):
+        planned = make_plan(planner)
         mine.write_text("raise RuntimeError('half written')")
         return planned
 
-    monkeypatch.setattr(plan, "make_plan", plan_and_then_edit)
+    monkeypatch.setattr(plan.Planner, "plan", plan_and_then_edit)
     summary = bench.run(**SMALL | {"algos": [f"{mine}:Fixed"]}, out=tmp_path / "out")
     assert [run.status for run in summary.runs] == ["done", "done"]
 

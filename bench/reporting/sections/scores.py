@@ -9,22 +9,13 @@ import numpy as np
 from bench.counts import format_count
 from bench.reporting.ranking import level
 from bench.reporting.render import plots
-from bench.reporting.render.blocks import (
-    Block,
-    Cell,
-    Figure,
-    Table,
-    cell,
-    estimate_cell,
-    plain_table,
-)
+from bench.reporting.render.blocks import Block, Cell, Figure, ReportTable, cell, estimate_cell
 from bench.reporting.sections.learning import areas
-from bench.reporting.selection import grouped
-from bench.reporting.study import Entry, ScoreNormalizer, Task, status_of
+from bench.reporting.study import ReportEntry, ReportTask
 from bench.reporting.view import View, raw_name
 from bench.stats.curves import cost_to_reach
-from bench.store.selection import Run
-from bench.text import MISSING, decimals_for, listed, number
+from bench.stats.scores import ScoreNormalizer
+from bench.text import MISSING, decimals_for, number
 
 SCORE_COLUMNS = [
     "env", "algo", "seeds", "diverged", "failed", "budget", "measure",
@@ -34,10 +25,10 @@ SCORE_COLUMNS = [
 
 def finals(view: View) -> Iterator[Block]:
     columns = [_column(task) for task in view.tasks]
-    yield Table(
+    yield ReportTable(
         view.file("final"),
-        f"Final {raw_name(view.tasks)}: the mean over seeds, with its 95% interval. The highest "
-        "ranked mean of each task is bold.",
+        f"Final {raw_name(view.tasks)}: the mean over seeds, with its 95% confidence interval. "
+        "The highest ranked mean of each task is bold.",
         ["Algorithm", *(task.label for task in view.tasks)],
         [
             [view.algo_cell(algo), *(column.get(algo, Cell(MISSING)) for column in columns)]
@@ -48,7 +39,7 @@ def finals(view: View) -> Iterator[Block]:
     )
 
 
-def _column(task: Task) -> dict[str, Cell]:
+def _column(task: ReportTask) -> dict[str, Cell]:
     best = max((level(entry.mean) for entry in task.ranked.values()), default=None)
     cells = {}
     for algo, entry in task.entries.items():
@@ -61,12 +52,12 @@ def _column(task: Task) -> dict[str, Cell]:
     return cells
 
 
-def _decimals(task: Task) -> int:
+def _decimals(task: ReportTask) -> int:
     return decimals_for(entry.mean.value for entry in task.entries.values())
 
 
 def heat_map(view: View) -> Iterator[Block]:
-    normalize, tasks = view.comparison.normalize, view.comparison.eligible
+    normalize, tasks = view.ranking.normalize, view.ranking.eligible
     if not tasks:
         return
     algos = [algo for algo in view.algos if any(algo in task.ranked for task in tasks)]
@@ -77,9 +68,8 @@ def heat_map(view: View) -> Iterator[Block]:
         shade = task.normalizer("minmax") if normalize == "none" else normalizer
         shades.append(shade(means).clip(0, 1) if shade else means * np.nan)
         decimals = 2 if normalizer and normalize != "none" else _decimals(task)
-        texts.append(
-            [number(value, decimals) for value in (normalizer(means) if normalizer else means)]
-        )
+        shown = normalizer(means) if normalizer else means
+        texts.append([number(value, decimals) for value in shown])
     caption = f"Mean final {view.score_name} on each task. Darker is better."
     if not all(task.normalizer(normalize) for task in tasks):
         caption += " Tasks without a reference are unshaded, and show raw scores."
@@ -98,10 +88,8 @@ def every_score(view: View) -> Iterator[Block]:
         median = float(np.median(entry.finals)) if entry.curves else math.nan
         area = float(areas(entry).mean()) if entry.curves else math.nan
         counts = len(entry.runs), entry.count("diverged"), entry.count("failed")
-        terms = entry.budget, entry.result.protocol.measure
-        records.append(
-            (task.label, entry.algo, *counts, *terms, *entry.mean, median, normalized, area)
-        )
+        about = task.label, entry.algo, *counts, entry.budget, entry.result.protocol.measure
+        records.append((*about, *entry.mean, median, normalized, area))
         decimals = _decimals(task)
         rows.append([
             Cell(task.label), view.algo_cell(entry.algo), cell(len(entry.curves)),
@@ -109,7 +97,7 @@ def every_score(view: View) -> Iterator[Block]:
             estimate_cell(entry.mean, decimals), Cell(number(median, decimals), median),
             Cell(number(normalized, 2), normalized), Cell(number(area, decimals), area),
         ])  # fmt: skip
-    yield Table(
+    yield ReportTable(
         "scores",
         "Final scores and the area under the curve (AUC), raw unless said otherwise.",
         ["Task", "Algorithm", "Seeds", "Budget", "Mean", "Median", "Normalised mean", "AUC"],
@@ -128,9 +116,8 @@ def _thresholds(view: View) -> Iterator[Block]:
         if threshold is None or normalizer is None or entry.algo not in task.ranked:
             continue
         if all(len(curve.steps) > 1 for curve in entry.curves):
-            reached = [
-                cost_to_reach(c.steps, normalizer(c.scores), threshold) for c in entry.curves
-            ]
+            curves = entry.curves
+            reached = [cost_to_reach(c.steps, normalizer(c.scores), threshold) for c in curves]
             count, steps = int(np.isfinite(reached).sum()), float(np.median(reached))
             seconds, machine = _seconds_to_reach(view, entry, normalizer, threshold)
             records.append((task.label, entry.algo, len(reached), count, steps, seconds, machine))
@@ -141,10 +128,10 @@ def _thresholds(view: View) -> Iterator[Block]:
                 *([Cell(machine)] if len(view.machines) > 1 else []),
             ])  # fmt: skip
     if rows:
-        yield Table(
+        yield ReportTable(
             "threshold",
             f"Steps and seconds until a score of {number(threshold)} is first reached: the median "
-            "over all seeds, which needs more than half of them to get there.",
+            "over all seeds, which exists only if more than half of them reach it.",
             ["Task", "Algorithm", "Seeds that reach it", "Steps", "Seconds", "On"][: len(rows[0])],
             rows,
             ["env", "algo", "seeds", "reached", "steps", "seconds", "hardware"],
@@ -153,7 +140,7 @@ def _thresholds(view: View) -> Iterator[Block]:
 
 
 def _seconds_to_reach(
-    view: View, entry: Entry, normalizer: ScoreNormalizer, threshold: float
+    view: View, entry: ReportEntry, normalizer: ScoreNormalizer, threshold: float
 ) -> tuple[float, str]:
     """Over the seeds of one machine: the report's most used one that has any."""
     for machine in view.machines:
@@ -161,32 +148,3 @@ def _seconds_to_reach(
             costs = [cost_to_reach(c.seconds, normalizer(c.scores), threshold) for c in runs]
             return float(np.median(costs)), machine
     return math.nan, ""
-
-
-def trouble(view: View) -> Iterator[Block]:
-    records = [
-        (task.label, entry.algo, listed((str(run.seed) for run in runs), 50), *fate)
-        for task, entry in view.entries
-        for fate, runs in grouped(entry.runs, _fate).items()
-        if fate[0] != "done"
-    ]
-    if records:
-        yield plain_table(
-            "trouble",
-            "Seeds that did not end well. A failed seed has no score. A diverged one counts at the "
-            "random policy's score, or at the task's lowest score where that is unknown.",
-            {
-                "env": "Task",
-                "algo": "Algorithm",
-                "seeds": "Seeds",
-                "status": "Fate",
-                "cause": "Cause",
-            },
-            records,
-        )
-
-
-def _fate(run: Run) -> tuple[str, str]:
-    if (step := run.result.diverged.get(run.seed)) is not None:
-        return status_of(run), f"NaN by step {step:,}"
-    return status_of(run), run.result.error or "no finite last score"

@@ -8,11 +8,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bench.arguments import DEFAULT_RESULTS
 from bench.counts import parse_count
 from bench.errors import UsageError, unknown
 from bench.store.csv_record import rounded
 from bench.store.files import digest
-from bench.store.folder import DEFAULT_RESULTS, read_folder, write_result
+from bench.store.folder import read_folder, write_result
 from bench.store.importing.conversion import Incoming, as_result, restore_exported
 from bench.store.importing.curve import NOUNS, TABLE, Options
 from bench.store.importing.naming import name_curves, settle_budgets, warn_of_hyperparameters
@@ -94,7 +95,7 @@ def _check_scales(incoming: list[Incoming], stored: dict[Path, Result]) -> None:
 
 
 def _new_seeds(incoming: list[Incoming], stored: dict[Path, Result]) -> list[Result]:
-    """A seed that is there already is passed over, and one that contradicts it is refused."""
+    """A seed that is there already is skipped, and one that contradicts it is refused."""
     copies = defaultdict(list)
     for path, result in stored.items():
         for seed in result.seeds:
@@ -158,7 +159,7 @@ def _warn_of_splits(new: list[Result], stored: list[Result]) -> None:
             )
         elif len(set(map(_pool, results))) > 1:
             log.warning(
-                "%r on %r has runs with different settings or evaluations, which are not pooled. "
-                "To see them side by side, import each with its own --algo",
+                "%r on %r has runs with different hyperparameters or evaluations, which are not "
+                "pooled. To see them side by side, import each with its own --algo",
                 *(algo, env),
             )
