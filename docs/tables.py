@@ -34,7 +34,7 @@ def algorithms() -> Rows:
 def tasks() -> Rows:
     yield "Task", "Gymnasium id", "Observation", "Action", "Step cap", "Budget", "Suites"
     for name, kind in built_in().items():
-        env, budget = kind(), Layers.of(name, None, "standard").term("steps")
+        env, budget = kind(), Layers.of(name, None, "standard").count("steps")
         yield (
             f"`{name}`", f"`Cohort/{kind.__name__}-v0`",
             described(env.observation_space), described(env.action_space),

@@ -66,7 +66,7 @@ def test_a_task_alone_has_the_terms_of_its_suite():
 
 def test_a_game_that_the_suite_does_not_list_has_its_terms_but_no_reference():
     krull = Layers.of("ALE/Krull-v5", None, "standard")
-    assert (krull.term("cohort_size"), krull.task_spec().reference) == (1, None)
+    assert (krull.count("cohort_size"), krull.task_spec().reference) == (1, None)
 
 
 def test_atari_is_sticky_and_only_training_is_clipped_or_ended_by_a_life():
