@@ -2,8 +2,8 @@
 
 python -m benchmarks.sequential [--experiments 5000]
 
-Scores have a deviation of 0.1 (normal, and skewed towards failure), or two peaks: a run either
-learns, or stays near 0.
+Scores have a standard deviation of 0.1 (normal, and skewed towards failure), or two peaks: a run
+either learns, or stays near 0.
 """
 
 import argparse
@@ -66,10 +66,10 @@ def found(verdict, draw, effect, tasks, experiments):
     return np.mean(verdicts == verdict), seeds.mean()
 
 
-def missed_failures(tasks, experiments, chance=0.1):
+def missed_failures(tasks, experiments, probability=0.1):
     """How often an algorithm that sometimes fails passes as equivalent to one that never does."""
     verdicts, _ = simulate(
-        lambda rng, size: 1.0 * (rng.random(size) > chance),
+        lambda rng, size: 1.0 * (rng.random(size) > probability),
         lambda rng, size: np.ones(size),
         tasks,
         experiments,
