@@ -60,7 +60,7 @@ class C51(dqn.DQN):
         beyond = [f"down to {lowest:.3g}"] if lowest < c.v_min - slack else []
         beyond += [f"up to {highest:.3g}"] if highest > c.v_max + slack else []
         note = (
-            f"Warning: discounted returns {' and '.join(beyond)} lie outside v_min..v_max "
+            f"Discounted returns {' and '.join(beyond)} lie outside v_min..v_max "
             f"({c.v_min:g}..{c.v_max:g}), and are clipped. Set v_min and v_max for this task."
         )
         return [note] if beyond else []

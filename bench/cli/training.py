@@ -128,7 +128,7 @@ def reproduce(
         summary = bench.run(
             PUBLISHED, algos=algos or (), envs=envs or (), seeds=seeds, jobs=jobs, out=out
         )
-        print(f'Report, with "Published figures": {summary.report}')
+        print(f'Report, with "Published results": {summary.report}')
         return int(summary.failed)
     if seeds is not None or out is not None:
         raise UsageError("--seeds and --out are for `reproduce published`. A folder has its own")

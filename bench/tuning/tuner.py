@@ -28,7 +28,7 @@ CANDIDATES = 20
 @dataclass(frozen=True)
 class TuneSummary:
     candidates: list["Candidate"]
-    """In the order in which they were tried. The first is the present settings."""
+    """In the order in which they were tried. The first is the present hyperparameters."""
     best: "Candidate | None" = None
     """None if no candidate has a score. Nothing is written then."""
     budget: Tuning | None = None
@@ -123,7 +123,7 @@ def _subject(
 
 
 def _line(candidate: "Candidate") -> str:
-    what = variant_label("", candidate.settings)[1:-1] or "the present settings"
+    what = variant_label("", candidate.settings)[1:-1] or "the present hyperparameters"
     if candidate.score is None:
         return f"no score for {what}: {candidate.problem}"
     return f"{candidate.score:z.3f} with {what}"
