@@ -10,8 +10,9 @@ import pytest
 import torch
 
 from algos.parts.nest import map_nest, tensors_in
+from bench.playback.policy import restored
 from bench.registry.algorithms import find_algorithm
-from bench.training.policy_file import policy_bytes, restored
+from bench.training.policy_file import policy_bytes
 from bench.training.torch_env import spec_of
 from bench.variant_syntax import parse_variant
 from envs.catalog import built_in

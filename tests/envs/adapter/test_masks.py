@@ -12,8 +12,9 @@ import torch
 from gymnasium import spaces
 
 from bench.errors import UsageError
-from bench.playback.policy import TrainedPolicy, policy_bytes, restored
+from bench.playback.policy import TrainedPolicy, restored
 from bench.registry.algorithms import find_algorithm
+from bench.training.policy_file import policy_bytes
 from envs.adapter import GymnasiumBatch
 from tests.envs.adapter.toys import Counter, counter, probed, task_of
 from tests.helpers import small_trial
