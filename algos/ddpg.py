@@ -41,7 +41,7 @@ class DDPG(ContinuousAgent):
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        self.actor = nn.Sequential(self.build_actor(spec.actions.reals), nn.Tanh())
+        self.actor = nn.Sequential(self.new_actor(spec.actions.reals), nn.Tanh())
         self.target_actor = Target(self.actor)
         self.actor_optimizer = Adam(self.actor.parameters(), config.lr, config.max_grad_norm)
         self.noise = torch.zeros(spec.seeds, spec.num_envs, spec.actions.reals, device=spec.device)

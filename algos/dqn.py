@@ -20,6 +20,7 @@ from algos.agent import Metrics, Obs, Policy, Spec, Streams
 from algos.core import categorical
 from algos.core.value_losses import huber_loss
 from algos.parts.exploration import EpsilonConfig, StickyExploration
+from algos.parts.lifting.hooks import from_hook
 from algos.parts.metrics import seed_means
 from algos.parts.off_policy import Fit, OffPolicyAgent, OffPolicyConfig
 from algos.parts.optimizer import Adam
@@ -50,12 +51,13 @@ class DQN(OffPolicyAgent):
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        self.network = self.build_network()
+        self.network = from_hook(self, "build_network", outputs=spec.actions.choices)
         self.target = Target(self.network)
         self.optimizer = Adam(self.network.parameters(), config.lr, config.max_grad_norm)
         self.sticky = StickyExploration(spec, config.stickiness) if config.stickiness else None
 
     def build_network(self) -> nn.Module:
+        """Observations to Q. It may be an ordinary module for one seed, giving `[B, A]`."""
         config = self.config
         return QNetwork(self.spec, self.rng, config.hidden, config.activation, config.dueling)
 

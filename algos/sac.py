@@ -42,7 +42,7 @@ class SAC(ContinuousAgent):
 
     def __init__(self, config: Config, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        self.actor = self.build_actor(2 * spec.actions.reals)
+        self.actor = self.new_actor(2 * spec.actions.reals)
         self.actor_optimizer = Adam(self.actor.parameters(), config.lr, config.max_grad_norm)
         start = torch.full((spec.seeds, 1), math.log(config.alpha), device=spec.device)
         self.log_alpha = nn.Parameter(start)

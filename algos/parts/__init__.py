@@ -1,6 +1,7 @@
 """The stateful pieces that algorithms are made of. Every tensor has a leading seed axis `S`.
 
 Networks          layers, encoders, recurrent, actor_critic, q_network, distribution, weights
+One-seed modules  lifting
 Buffers           replay, prioritized, frames, rollout
 Base agents       on_policy, off_policy, continuous, demonstrations, curious, sb3, sb3_env
 Helpers           icm, goals, seats (self-play), estimators (mutual information), return_range
@@ -13,7 +14,8 @@ Modules that are not in `__all__` are private.
 
 __all__ = [
     "actor_critic", "continuous", "curious", "demonstrations", "distribution", "encoders",
-    "estimators", "exploration", "goals", "icm", "layers", "metrics", "nest", "normalizers",
+    "estimators", "exploration", "goals", "icm", "layers", "lifting", "metrics", "nest",
+    "normalizers",
     "off_policy", "on_policy", "optimizer", "q_network", "recurrent", "replay", "rollout", "sb3",
     "schedules", "seats", "settings", "spec", "state", "streams", "weights",
 ]  # fmt: skip

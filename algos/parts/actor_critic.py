@@ -1,6 +1,6 @@
 """The network of the policy-gradient learners."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias, cast
 
 import torch
@@ -19,7 +19,9 @@ Recurrence: TypeAlias = Literal["none", "gru", "lstm"]
 class Actor(nn.Module):
     """Features to a distribution over actions. Its log-std does not depend on the state."""
 
-    def __init__(self, spec: Spec, mlp: MLP, log_std: float = 0.0, learn_std: bool = True) -> None:
+    def __init__(
+        self, spec: Spec, mlp: nn.Module, log_std: float = 0.0, learn_std: bool = True
+    ) -> None:
         super().__init__()
         self.actions, self.mlp = spec.actions, mlp
         self.log_std: nn.Parameter | None = None
@@ -45,16 +47,21 @@ class ActorCritic(nn.Module):
         memory_size: int = 64,
         log_std: float = 0.0,
         learn_std: bool = True,
+        heads: Callable[[int], tuple[nn.Module, nn.Module]] | None = None,
     ) -> None:
+        """`heads` builds the two networks for a number of features, in place of the MLPs."""
         super().__init__()
         self.encoder, self.size = encoder, cast(int, encoder.size)
         self.cell: Cell | None = None
         if recurrence != "none":
             self.cell = {"gru": GRU, "lstm": LSTM}[recurrence](self.size, memory_size, rng)
             self.size = memory_size
-        policy = MLP(self.size, hidden, output_size(spec.actions), rng, activation, 0.01)
+        policy, value = heads(self.size) if heads else (
+            MLP(self.size, hidden, output_size(spec.actions), rng, activation, 0.01),
+            MLP(self.size, hidden, 1, rng, activation, output_gain=1.0),
+        )  # fmt: skip
         self.actor = Actor(spec, policy, log_std, learn_std)
-        self.critic = MLP(self.size, hidden, 1, rng, activation, output_gain=1.0)
+        self.critic = value
 
     def forward(
         self, obs: Obs, memory: Tensor | None = None, first: Tensor | None = None

@@ -11,6 +11,7 @@ from algos.core.value_losses import huber_loss
 from algos.parts.encoders import Encoder
 from algos.parts.exploration import random_actions
 from algos.parts.layers import MLP
+from algos.parts.lifting.hooks import from_hook
 from algos.parts.metrics import seed_means
 from algos.parts.off_policy import Fit, OffPolicyAgent, OffPolicyConfig
 from algos.parts.optimizer import Adam
@@ -62,7 +63,8 @@ class ContinuousAgent(OffPolicyAgent):
 
     def __init__(self, config: ContinuousConfig, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
-        self.critics = Critics(Critic(config, spec, rng) for _ in range(config.critics))
+        critics = (from_hook(self, "build_q_network", outputs=()) for _ in range(config.critics))
+        self.critics = Critics(critics)
         self.target_critics = Target(self.critics)
         self.critic_optimizer = Adam(self.critics.parameters(), config.lr, config.max_grad_norm)
         self.held = torch.zeros(spec.seeds, spec.num_envs, spec.actions.reals, device=spec.device)
@@ -76,7 +78,16 @@ class ContinuousAgent(OffPolicyAgent):
     def explore(self, obs: Obs) -> Tensor:
         """The actor's exploring actions, for normalised observations."""
 
+    def build_q_network(self) -> nn.Module:
+        """A critic. It may be an ordinary module for one seed: `(obs, action)` to `[B]`."""
+        return Critic(self.config, self.spec, self.rng)
+
+    def new_actor(self, outputs: int) -> nn.Module:
+        """What `build_actor` gives, with a seed axis."""
+        return from_hook(self, "build_actor", outputs, outputs=(outputs,))
+
     def build_actor(self, outputs: int) -> nn.Module:
+        """It may be an ordinary module for one seed: observations to `[B, outputs]`."""
         encoder = Encoder(self.spec.obs, self.rng)
         mlp = MLP(encoder.size, self.config.hidden, outputs, self.rng, self.config.activation)
         return nn.Sequential(encoder, mlp)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,14 +11,16 @@ from torch import Tensor, nn
 from algos.agent import Agent, AgentConfig, Metrics, Obs, Policy, Spec, Step, Streams
 from algos.core.returns import gae
 from algos.parts.actor_critic import ActorCritic, Recurrence
-from algos.parts.distribution import ActionDistribution
+from algos.parts.distribution import ActionDistribution, output_size
 from algos.parts.encoders import Encoder
-from algos.parts.layers import HIDDEN_GAIN
+from algos.parts.layers import HIDDEN_GAIN, MLP
+from algos.parts.lifting.hooks import from_hook
 from algos.parts.nest import map_nest
 from algos.parts.normalizers import ObsNormalizer, RewardScaler
 from algos.parts.optimizer import Adam
 from algos.parts.rollout import Rollout
 from algos.parts.settings import Activation, Count, Fraction, NonNegative, Positive, Widths
+from algos.parts.spec import Feature
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,28 @@ class OnPolicyAgent(Agent):
         self.rollout_memory = self.memory
 
     def build_encoder(self) -> nn.Module:
-        """A module from observations to features, with their number as its `size`."""
+        """Observations to features: an ordinary module, or a cohort's that states its `size`."""
         return Encoder(self.spec.obs, self.rng, HIDDEN_GAIN)
 
+    def build_policy_network(self, inputs: int, outputs: int) -> nn.Module:
+        """Features to the logits, then the means. It may be an ordinary module for one seed."""
+        return MLP(inputs, self.config.hidden, outputs, self.rng, self.config.activation, 0.01)
+
+    def build_value_network(self, inputs: int) -> nn.Module:
+        """Features to one value. It may be an ordinary module for one seed."""
+        return MLP(inputs, self.config.hidden, 1, self.rng, self.config.activation, 1.0)
+
     def build_network(self) -> ActorCritic:
+        def heads(inputs: int) -> tuple[nn.Module, nn.Module]:
+            build = partial(from_hook, self, features=Feature((inputs,)))
+            outputs = output_size(self.spec.actions)
+            policy = build("build_policy_network", inputs, outputs, outputs=(outputs,))
+            return policy, build("build_value_network", inputs, outputs=(1,))
+
         c = self.config
         return ActorCritic(
-            self.spec, self.rng, self.build_encoder(), c.hidden, c.activation,
-            c.recurrence, c.memory_size, c.log_std, c.learn_std,
+            self.spec, self.rng, from_hook(self, "build_encoder"), c.hidden, c.activation,
+            c.recurrence, c.memory_size, c.log_std, c.learn_std, heads,
         )  # fmt: skip
 
     def trained_by_adam(self) -> list[Tensor]:

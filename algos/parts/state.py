@@ -28,20 +28,20 @@ class Stateful:
     def state_dict(self) -> dict[str, Any]:
         """Everything that the future depends on. Tensors are not copied."""
         return {
-            name: _saved(value)
+            name: saved_form(value)
             for name, value in vars(self).items()
-            if name not in self.not_state and _is_state(value)
+            if name not in self.not_state and is_state(value)
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a `state_dict`. Nothing stays shared with it."""
         for name, saved in state.items():
-            setattr(self, name, _restored(getattr(self, name, None), saved))
+            setattr(self, name, restored(getattr(self, name, None), saved))
 
 
-def _is_state(value: Any) -> bool:
+def is_state(value: Any) -> bool:
     if isinstance(value, (*_SEQUENCES, dict)):
-        return all(map(_is_state, value.values() if isinstance(value, dict) else value))
+        return all(map(is_state, value.values() if isinstance(value, dict) else value))
     if isinstance(value, np.ndarray):
         return value.dtype.kind in "biufc"
     generators = (np.random.Generator, random.Random, torch.Generator)
@@ -49,7 +49,7 @@ def _is_state(value: Any) -> bool:
     return known or (hasattr(value, "load_state_dict") and not isinstance(value, type))
 
 
-def _saved(value: Any) -> Any:
+def saved_form(value: Any) -> Any:
     match value:
         case np.generic():
             return value.item()
@@ -64,18 +64,18 @@ def _saved(value: Any) -> Any:
         case torch.Generator():
             return value.get_state()
         case dict():
-            return {key: _saved(part) for key, part in value.items()}
+            return {key: saved_form(part) for key, part in value.items()}
         case tuple() if hasattr(value, "_fields"):
             fields = dict(zip(value._fields, value, strict=True))
-            return {"__record__": type(value).__name__, "fields": _saved(fields)}
+            return {"__record__": type(value).__name__, "fields": saved_form(fields)}
         case tuple():
-            return tuple(_saved(part) for part in value)
+            return tuple(saved_form(part) for part in value)
         case list() | deque():
-            return [_saved(part) for part in value]
+            return [saved_form(part) for part in value]
     return value if isinstance(value, _PLAIN) else value.state_dict()
 
 
-def _restored(current: Any, saved: Any) -> Any:
+def restored(current: Any, saved: Any) -> Any:
     """`saved`, loaded into `current` where others may hold that, as an optimiser holds weights."""
     if isinstance(current, np.random.Generator):
         current.bit_generator.state = saved
@@ -104,11 +104,11 @@ def _rebuilt(current: Any, saved: Any) -> Any:
             fields = current._asdict() if hasattr(current, "_asdict") else None
             return _record(saved["__record__"], _rebuilt(fields, saved["fields"]))
         known = current if isinstance(current, dict) else {}
-        return {key: _restored(known.get(key), part) for key, part in saved.items()}
+        return {key: restored(known.get(key), part) for key, part in saved.items()}
     if not isinstance(saved, list | tuple):
         return saved
     alike = isinstance(current, _SEQUENCES) and len(current) == len(saved)
-    parts = list(map(_restored, current if alike else [None] * len(saved), saved))
+    parts = list(map(restored, current if alike else [None] * len(saved), saved))
     if isinstance(current, deque):
         return deque(parts, current.maxlen)
     return type(saved)(parts)

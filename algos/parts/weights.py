@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from algos.parts.clock import timed
+from algos.parts.lifting import Lifted
 from algos.parts.state import Stateful
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -53,13 +54,15 @@ def call_with(network: nn.Module, flat: Tensor, *inputs: Any) -> Any:
 class Target(Stateful, Generic[Network]):
     """A target network: a frozen copy of a network, updated by Polyak averaging."""
 
-    not_state = ("_pairs",)
+    not_state = ("_pairs", "_lifted")
     training_only = True
 
     def __init__(self, online: Network) -> None:
         self.network = deepcopy(online).requires_grad_(False)
         self._pairs: tuple[list[Tensor], list[Tensor]]
         self._pairs = list(self.network.parameters()), list(online.parameters())
+        pairs = zip(self.network.modules(), online.modules(), strict=True)
+        self._lifted: list[Any] = [pair for pair in pairs if isinstance(pair[0], Lifted)]
 
     def __call__(self, *inputs: Any) -> Any:
         with torch.no_grad():
@@ -70,3 +73,5 @@ class Target(Stateful, Generic[Network]):
         """target ← blend·online + (1 − blend)·target."""
         with torch.no_grad():
             torch._foreach_lerp_(*self._pairs, blend)
+        for target, online in self._lifted:
+            target.follow(online)

@@ -47,7 +47,7 @@ class DeviceWatch(TorchFunctionMode):
             outputs = [result := result.clone()]
         elif not self._stays_on_cpu(name, inputs[:1] if name in MAY_MIX else inputs):
             return result
-        self._on_cpu.update(t.untyped_storage() for t in outputs if not t.is_sparse)
+        self._on_cpu.update(_storage(t) for t in outputs if not t.is_sparse)
         return result
 
     def _stays_on_cpu(self, name: str, inputs: list[Tensor]) -> bool:
@@ -58,7 +58,12 @@ class DeviceWatch(TorchFunctionMode):
         return False
 
     def _is_on_cpu(self, tensor: Tensor) -> bool:
-        return not tensor.is_sparse and tensor.untyped_storage() in self._on_cpu
+        return not tensor.is_sparse and _storage(tensor) in self._on_cpu
+
+
+def _storage(tensor: Tensor) -> torch.UntypedStorage:
+    """Under vmap, that of the tensor within."""
+    return torch.func.debug_unwrap(tensor).untyped_storage()
 
 
 def _names_a_device(name: str, args: Sequence[Any], options: dict[str, Any]) -> bool:

@@ -28,7 +28,10 @@ from bench.registry.pickled_agents import (
 from bench.validation import checked
 
 ENTRY_POINTS = "cohort.algorithms"
-KINDS = "Agent, SingleAgent or Trainer, from algos.agent"
+KINDS = (
+    "Agent, SingleAgent or Trainer, from algos.agent, "
+    "or OnPolicyModule or OffPolicyModule, from algos.plain"
+)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class NewAlgorithm(NamedTuple):
 def new(name: str, start_from: str | None = None) -> NewAlgorithm:
     """Write one file: into `algos/` in a checkout, else into the current folder.
 
-    It is a single-seed PyTorch agent, or a copy of the algorithm `start_from`.
+    It is PPO for one seed in plain PyTorch, or a copy of the algorithm `start_from`.
     """
     name = name_of(name)
     stem, class_name = name.replace("-", "_"), "".join(map(str.capitalize, name.split("-")))
@@ -57,6 +57,7 @@ def _is_taken(stem: str, class_name: str) -> bool:
         "agent",
         "core",
         "parts",
+        "plain",
     )
     return is_module or keyword.iskeyword(stem) or keyword.iskeyword(class_name)
 

@@ -21,6 +21,7 @@ from algos.agent import (
     Trainer,
 )
 from algos.parts.nest import map_nest
+from algos.plain import PlainModule
 from bench.training.budgeted_env import BudgetedEnv, BudgetedVectorEnv, EnvBridge
 from bench.training.global_rng import seed_global_rngs
 
@@ -33,7 +34,9 @@ def trains_alone(kind: type[Learner]) -> bool:
 
 
 def build_agent(kind: type[Learner], config: AgentConfig, spec: Spec, rng: Streams) -> Agent:
-    """An algorithm of any of the three kinds, with the methods of a cohort's agent."""
+    """An algorithm of any kind, with the methods of a cohort's agent."""
+    if issubclass(kind, PlainModule):
+        return kind.for_cohort(config, spec, rng)
     if issubclass(kind, SingleAgent):
         return SingleSeedAdapter(kind, config, spec, rng)
     if issubclass(kind, Trainer):

@@ -12,6 +12,7 @@ import gymnasium as gym
 from torch import Tensor, nn
 
 from algos.agent import Agent, Policy
+from algos.parts.lifting import Lifted
 from bench.training.budgeted_env import EnvBridge
 from envs.batch import BatchEnv
 
@@ -35,13 +36,31 @@ class EvaluationMode:
             self._modes = [(module, module.training) for module in modules]
         known = set(map(id, modules))
         self._modes += [(each, False) for each in _modules(self._policy) if id(each) not in known]
+        lifted = [module for module in modules if isinstance(module, Lifted)]
+        forks = (agent.rng.fork(f"policy's module {index}") for index in range(len(lifted)))
+        self._rngs = list(zip(lifted, forks, strict=True))
 
     def __enter__(self) -> Policy:
         self._before = _switch(self._modes)
+        self._swap_rngs()
         return self._policy
 
     def __exit__(self, *_: object) -> None:
         _switch(self._before)
+        self._swap_rngs()
+
+    def _swap_rngs(self) -> None:
+        """What a lifted module draws while it is evaluated must not change what training draws."""
+        before = [(module, module.rng) for module, _ in self._rngs]
+        for module, rng in self._rngs:
+            module.rng = rng
+        self._rngs = before
+
+
+def lifting_notes(agent: Agent) -> list[str]:
+    """Which of its modules run seed by seed, and why."""
+    notes = (module.note for module in _modules(agent) if isinstance(module, Lifted))
+    return sorted({note for note in notes if note})
 
 
 @contextmanager

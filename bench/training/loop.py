@@ -17,7 +17,7 @@ from algos.parts.state import Stateful
 from algos.parts.streams import Streams
 from bench.training.adapters import build_agent
 from bench.training.evaluation import Evaluator
-from bench.training.evaluation_mode import EvaluationMode
+from bench.training.evaluation_mode import EvaluationMode, lifting_notes
 from bench.training.global_rng import temporarily_seeded
 from bench.training.metrics import MetricMeans, Point, TrainingReturns, Visits
 from bench.training.torch_env import CohortEnv, Purpose, env_seeds, spec_of
@@ -122,7 +122,7 @@ class Trial(Stateful):
             f"Resumed at step {step:,} with new episodes: the environment cannot be restored."
             for step in self.restarts
         ]
-        return [*resumes, *self.agent.result_notes()]
+        return [*resumes, *self.agent.result_notes(), *lifting_notes(self.agent)]
 
     def figures(self) -> Point:
         """What the task shows of each seed beside its score, as of the latest evaluation."""

@@ -1,0 +1,103 @@
+"""One result of a module's factory, whose parameters can be replaced for a call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map
+
+from algos.parts.lifting import attributes
+from algos.parts.lifting.layers import transposed
+from algos.parts.nest import map_nest
+from algos.parts.state import restored, saved_form
+
+
+class Build:
+    """A module, less the frozen parts that it shares with the other builds."""
+
+    def __init__(self, root: nn.Module, shared: set[int]) -> None:
+        self.root = root
+        self.modules = [module for module in root.modules() if id(module) not in shared]
+        self.parameters = {name: p for name, p in root.named_parameters() if id(p) not in shared}
+        self._buffers: list[attributes.Place] = [
+            (m._buffers, name) for m in self.modules for name, _ in m.named_buffers(recurse=False)
+        ]
+        own = [(m._parameters, name) for m in self.modules for name in m._parameters]
+        lists = [place for module in self.modules for place in attributes.places(module)]
+        self._holders: list[tuple[dict[str, Any], str, Any]] = [
+            (holder, name, holder[name])
+            for holder, name in [*own, *lists]
+            if attributes.holds(holder[name], nn.Parameter)
+        ]
+
+    @classmethod
+    def all_of(cls, modules: Sequence[nn.Module]) -> list["Build"]:
+        one, other = ({id(x) for x in (*m.modules(), *m.parameters())} for m in modules[-2:])
+        shared = one & other
+        trained = (p for p in modules[0].parameters() if p.requires_grad)
+        if id(modules[0]) in shared or any(id(parameter) in shared for parameter in trained):
+            raise ValueError(
+                "the seeds would share weights: build the module's layers anew at each call"
+            )
+        layouts = [[(name, p.shape) for name, p in m.named_parameters()] for m in modules]
+        if any(layout != layouts[0] for layout in layouts):
+            raise ValueError("the module's parameters must have the same shapes for every seed")
+        return [cls(module, shared) for module in modules]
+
+    def bind(self, weights: Sequence[Tensor]) -> None:
+        """Put these in place of its parameters, wherever it refers to them."""
+        new = dict(zip(map(id, self.parameters.values()), weights, strict=True))
+        for holder, name, original in self._holders:
+            if id(original) in new:
+                holder[name] = new[id(original)]
+            else:
+                holder[name] = tree_map(lambda leaf: new.get(id(leaf), leaf), original)
+
+    def call(self, weights: Sequence[Tensor], method: str, args: Any, kwargs: Any) -> Any:
+        self.bind(weights)
+        places = [weight.data for weight in weights]
+        result = getattr(self.root, method)(*args, **kwargs)
+        for place, weight in zip(places, weights, strict=True):
+            if place.data_ptr() != weight.data_ptr():  # It has assigned to `weight.data`.
+                place.copy_(weight.data)
+        return result
+
+    def buffers(self) -> list[Tensor]:
+        return [holder[name] for holder, name in self._buffers]
+
+    def set_buffers(self, values: Sequence[Tensor]) -> None:
+        for (holder, name), value in zip(self._buffers, values, strict=True):
+            holder[name] = value
+
+    def attributes(self) -> list[dict[str, Any]]:
+        return [attributes.read(module, self._aliases(module)) for module in self.modules]
+
+    def set_attributes(self, states: Sequence[dict[str, Any]]) -> None:
+        for module, state in zip(self.modules, states, strict=True):
+            attributes.write(module, state)
+
+    def state_dict(self) -> Any:
+        """Its attributes, each tensor with a first axis of 1, as that of a cohort of one."""
+        return map_nest(
+            lambda x: x[None] if isinstance(x, Tensor) else x, saved_form(self.attributes())
+        )
+
+    def load_state_dict(self, state: Any, device: torch.device) -> None:
+        own = map_nest(lambda x: x[0].to(device) if isinstance(x, Tensor) else x, state)
+        self.set_attributes(restored(self.attributes(), own))
+
+    def _aliases(self, module: nn.Module) -> set[str]:
+        return {name for holder, name, _ in self._holders if holder is vars(module)}
+
+
+def stack_parameters(builds: Sequence[Build]) -> dict[str, nn.Parameter]:
+    """Each parameter `[S, …]`, with matrices `transposed`. The builds' own become its rows."""
+    found = {}
+    for name, first in builds[0].parameters.items():
+        rows = [build.parameters[name] for build in builds]
+        weight = transposed(torch.stack([row.detach() for row in rows])).contiguous()
+        for row, view in zip(rows, transposed(weight), strict=True):
+            row.data = view
+        found[name] = nn.Parameter(weight, first.requires_grad)
+    return found

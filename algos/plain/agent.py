@@ -1,0 +1,102 @@
+"""What both forms' agents share: the lifted module, its optimisers, acting and one update."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from algos.agent import Agent, Metrics, Obs, Policy, Spec, Streams
+from algos.parts.lifting import lift
+from algos.parts.lifting.hooks import prepared
+from algos.parts.normalizers import ObsNormalizer
+from algos.parts.spec import batch_shape
+from algos.plain.module import PlainConfig, PlainModule
+from algos.plain.optimizers import cohort_optimizers
+
+
+class PlainAgent(Agent):
+    config: PlainConfig
+
+    def __init__(self, kind: type[PlainModule], config: Any, spec: Spec, rng: Streams) -> None:
+        super().__init__(config, spec, rng)
+        one_seed = replace(spec, seeds=1)
+        self.module = lift(lambda: kind(config, one_seed), rng)
+        self.optimizers = cohort_optimizers(self.module, config.max_grad_norm)
+        self.normalize = ObsNormalizer(spec, config.normalize_obs)
+        self.steps = 0
+        first: Any = self.module.builds[0].root
+        self.perception, self.memory_size = first.perception, getattr(first, "memory_size", 0)
+        vars(self).update(expert=kind.expert, learns=kind.learns)
+        self._has_after_update = kind.after_update is not PlainModule.after_update
+
+    def policy_state(self) -> dict[str, Any]:
+        state = super().policy_state()
+        del state["optimizers"]
+        return state
+
+    def seen(self, obs: Obs) -> Obs:
+        """Raw observations, as the module gets them."""
+        return prepared(self.normalize(obs), self.spec.obs)
+
+    def count_step(self) -> None:
+        self.steps += self.spec.num_envs
+        self.module.steps = self.steps  # type: ignore[assignment]
+
+    def choose(self, method: str, obs: Obs, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The actions, and the memory after them."""
+        if memory is None:
+            return self.module.call(method, self.seen(obs)), None
+        action, memory = self.module.call(method, self.seen(obs), memory)
+        return action, memory
+
+    def blank_memory(self, rows: int) -> Tensor | None:
+        shape = self.spec.seeds, rows, self.memory_size
+        return torch.zeros(shape, device=self.spec.device) if self.memory_size else None
+
+    def policy(self) -> Policy:
+        method, memory = "greedy" if self.config.eval_greedy else "act", None
+
+        @torch.no_grad()
+        def choose(obs: Obs) -> Tensor:
+            nonlocal memory
+            if memory is None:
+                memory = self.blank_memory(batch_shape(obs, self.spec.obs)[1])
+            action, memory = self.choose(method, obs, memory)
+            return action
+
+        return choose
+
+    @torch.no_grad()
+    def value(self, obs: Obs) -> Tensor | None:
+        return None if self.memory_size else self.module.call("value", self.seen(obs))
+
+    def result_notes(self) -> list[str]:
+        return self.module.one_seed().result_notes()  # type: ignore[operator, no-any-return]
+
+    def update(self, batch: Any, progress: float) -> Metrics:
+        """One step of each optimiser, with the learning rates due at this part of the budget."""
+        metrics, scale = {}, 1 - progress if self.config.anneal_lr else 1.0
+        for name, optimizer in self.optimizers.items():
+            result = self.module.call(name, batch)
+            if result is None:
+                continue
+            loss, others = result if isinstance(result, tuple) else (result, {})
+            if not isinstance(loss, Tensor) or not loss.requires_grad:
+                raise TypeError(f"`{name}` must return a tensor that depends on the weights")
+            optimizer.minimize(loss, scale)
+            metrics |= {name: loss, **others}
+        if self._has_after_update:
+            with torch.no_grad():
+                self.module.call("after_update")
+        return metrics
+
+    def averaged(self, metrics: dict[str, Any]) -> Metrics | None:
+        """Each metric's mean within its seed. One that is a number holds for all seeds."""
+        seeds, found = self.spec.seeds, {}
+        for name, value in metrics.items():
+            if not isinstance(value, Tensor):
+                value = torch.full((seeds,), float(value), device=self.spec.device)
+            value = value.detach().to(self.spec.device, torch.float32)
+            found[name] = value if value.ndim == 1 else value.reshape(seeds, -1).mean(1)
+        return found or None
