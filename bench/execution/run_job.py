@@ -56,7 +56,7 @@ def train(
     if job.run_key.device == "cuda":
         torch.cuda.set_device(assignment.gpu)
     send(Started())
-    with input_log().watching(job), suppress(_StopRequested):
+    with input_log().watching(**job.references), suppress(_StopRequested):
         return _Attempt(assignment, send, stop).finish()
     return Stopped()
 

@@ -67,6 +67,10 @@ class Job:
         }
 
     @property
+    def references(self) -> dict[str, str]:
+        return {role: code.reference for role, code in self.code.items()}
+
+    @property
     def is_built_in(self) -> bool:
         """Whether it runs no code of the user's, nor another package's algorithm."""
         recipe = self.run_key.recipe

@@ -66,8 +66,9 @@ class InputLog:
         type(os.environ).__getitem__ = watched_lookup  # type: ignore[method-assign]
 
     @contextmanager
-    def watching(self, job: Job, roles: Collection[str] = ("task", "algorithm")) -> Iterator[None]:
-        self._references = {role: job.code[role].reference for role in roles}
+    def watching(self, **references: str) -> Iterator[None]:
+        """Note what is read for the `task` and the `algorithm` that are found by these."""
+        self._references = references
         try:
             yield
         finally:

@@ -61,11 +61,15 @@ SEARCH_DEPTH = 4
 def try_task(spec: TaskSpec) -> None:
     """Load and check a task, only to see whether that ever returns."""
     with suppress(Exception, SystemExit):  # The plan tries it too, and says what is wrong.
-        check_task(find_task(spec))
+        # This worker may take the task's record next, and will not import or load anything again.
+        with input_log().watching(task=spec.source):
+            found = find_task(spec)
+        with input_log().watching(task=found.spec.source):
+            check_task(found)
 
 
 def record_task(job: Job) -> tuple[TaskRecord, Reference | None]:
-    with input_log().watching(job, ["task"]):
+    with input_log().watching(task=job.references["task"]):
         task = find_task(job.located_task, job.run_key.env).task
         steps = int(np.clip(BUDGET_SHARE * job.run_key.protocol.steps, FEWEST_STEPS, MOST_STEPS))
         record = TaskRecord(values=task_summary(task, steps))
@@ -78,7 +82,7 @@ def record_algorithm(job: Job) -> AlgorithmRecord:
     """It has no values if the run fails, or if a second one differs."""
     prepare_process()
     task_record, values = job.run_key.task_record, None
-    with input_log().watching(job), suppress(Exception, SystemExit):
+    with input_log().watching(**job.references), suppress(Exception, SystemExit):
         algorithm = find_algorithm(job.code["algorithm"].reference)
         task = find_task(job.located_task, job.run_key.env).task
         runs = [algorithm_summary(algorithm, task, job.run_key) for _ in range(2 - job.is_built_in)]
