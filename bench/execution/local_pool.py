@@ -77,12 +77,14 @@ class Worker:
     It is spawned as a fresh interpreter, never forked, and does not import the user's script.
     """
 
-    def __init__(self, inbox: "SimpleQueue[tuple[Worker, Event | None]]", home: Path) -> None:
+    def __init__(
+        self, inbox: "SimpleQueue[tuple[Worker, Event | None]]", home: Path, env: dict[str, str]
+    ) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-c", _BOOTSTRAP, str(home)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | WORKER_ENVIRONMENT,
+            env=env,
         )
         self._sources: Sources = {}
         self._import_path: set[str] = set()
@@ -132,6 +134,8 @@ class LocalPool:
     def __init__(self, size: int, time_limit: float | None = None, home: Path = HOME) -> None:
         self.size, self._time_limit, self._home = size, time_limit, home
         self._memory = free_memory()
+        # Taken before planning imports users' code, which may set variables.
+        self._env = os.environ | WORKER_ENVIRONMENT
         self._workers: list[Worker] = []
         self._inbox = SimpleQueue[tuple[Worker, Event | None]]()
 
@@ -146,7 +150,7 @@ class LocalPool:
         return not running or (len(running) < self.size and fits and has_gpu)
 
     def start_worker(self) -> None:
-        self._workers.append(Worker(self._inbox, self._home))
+        self._workers.append(Worker(self._inbox, self._home, self._env))
 
     def submit(self, assignment: Assignment) -> None:
         if assignment.job.run_key.device == "cuda":

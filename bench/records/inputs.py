@@ -53,6 +53,7 @@ class InputLog:
     def __init__(self) -> None:
         self._reads: dict[Owner, dict[str, str]] = defaultdict(dict)
         self._written: set[str] = set()
+        self._from_outside: dict[str, str] = {}
         self._references: dict[str, str] | None = None
         self._began, self._is_busy = time.time_ns(), False
         sys.addaudithook(self._audit)
@@ -105,6 +106,8 @@ class InputLog:
             self._guarded(self._note_file, os.fsdecode(arguments[0]), arguments[2])
         elif event == "exec" and _kind(getattr(arguments[0], "co_filename", "<string>")) == "user":
             self._guarded(self._note_module, arguments[0].co_filename)
+        elif event == "os.putenv":
+            self._guarded(self._note_assignment, *map(os.fsdecode, arguments))
 
     def _guarded(self, note: Any, *arguments: Any) -> None:
         self._is_busy = True  # Taking a digest opens the file again.
@@ -118,8 +121,26 @@ class InputLog:
         caller = next(f for f in _callers() if not f.f_code.co_filename.startswith("<frozen"))
         is_own = _kind(caller.f_code.co_filename) not in ("library", "harness")
         contents = _variable_digest(os.environ.get(name))
-        if is_own and contents is not None and not IGNORED_VARIABLES.search(name):
+        if not is_own or IGNORED_VARIABLES.search(name):
+            return
+        if VARIABLE + name in self._written:
+            contents = self._from_outside.get(name)
+        elif contents is not None:
+            self._from_outside[name] = contents
+        if contents is not None:
             self._note(VARIABLE + name, contents, self._owners())
+
+    def _note_assignment(self, name: str, value: str) -> None:
+        """A variable that the code sets is an output, unless the code looked it up first.
+
+        A default for an unset one counts as given, since a notebook's next run inherits it.
+        """
+        self._written.add(source := VARIABLE + name)
+        if self._from_outside.get(name) == MISSING:
+            self._from_outside[name] = _variable_digest(value) or MISSING
+            for reads in self._reads.values():
+                if source in reads:
+                    reads[source] = self._from_outside[name]
 
     def _note_file(self, given: str, flags: int) -> None:
         path = Path(given).resolve()

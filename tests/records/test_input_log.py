@@ -97,3 +97,11 @@ def difference_now(code, record):
 
 def test_what_is_read_in_the_check_before_training_counts(recorded):
     assert "at_import.txt" in recorded["first"][1].inputs
+
+
+def test_a_default_for_a_variable_counts_as_its_value_in_every_worker(recorded):
+    assert recorded["first"][1].inputs["$RENDERER"] == digest("egl")
+
+
+def test_a_variable_that_the_code_sets_for_itself_is_no_input(recorded):
+    assert "$PROCESS" not in recorded["first"][1].inputs
