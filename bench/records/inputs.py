@@ -27,7 +27,9 @@ NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.(pyc|nbi|nbc)(\.|$)")
 CONFIGURATION = re.compile(rf"^/(etc|usr)/|^{re.escape(os.path.expanduser('~'))}/\.")  # noqa: PTH111
 """Libraries read these for themselves. They count only if the user's code asked for them."""
 IGNORED_VARIABLES = re.compile(
-    r"^(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|PYTEST)_|^(\w*PATH|USER|HOSTNAME|DISPLAY)$"
+    r"^(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|PYTEST|SSH|XDG|DBUS|VSCODE|JPY)_"
+    r"|^(\w*PATH|\w*SESSION_ID|TERM(_\w+)?|TMUX(_PANE)?|STY|WINDOWID|SHLVL|COLUMNS|LINES)$"
+    r"|^(USER|HOME|PWD|OLDPWD|HOSTNAME|DISPLAY|_)$"
     r"|(^|_)(API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)($|_)"
 )
 """Those that say where a process runs, and credentials, of which not even a digest is stored."""

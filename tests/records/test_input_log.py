@@ -105,3 +105,8 @@ def test_a_default_for_a_variable_counts_as_its_value_in_every_worker(recorded):
 
 def test_a_variable_that_the_code_sets_for_itself_is_no_input(recorded):
     assert "$PROCESS" not in recorded["first"][1].inputs
+
+
+def test_variables_of_the_terminal_do_not_count_in_a_copy_of_them_all(recorded):
+    inputs = recorded["launcher"][1].inputs
+    assert "$PYTHONHASHSEED" in inputs and "$SSH_CONNECTION" not in inputs
