@@ -3,6 +3,7 @@
 A record's short run misses a change that shows only late, such as a goal's reward in a data file.
 """
 
+import dis
 import hashlib
 import os
 import re
@@ -13,7 +14,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Literal, TypeAlias
 
 from bench.planning.job import Code, Job
@@ -34,8 +35,9 @@ IGNORED_VARIABLES = re.compile(
 )
 """Those that say where a process runs, and credentials, of which not even a digest is stored."""
 
-Owner: TypeAlias = Path | tuple[str, str]
-"""A module, for what is read as it is imported. Otherwise a role, and what it is found by."""
+Owner: TypeAlias = Path | tuple[str, str | Path]
+"""A module, for what is read as it is imported. Otherwise a role, and what it is found by or a
+module that may keep what was read for its next caller."""
 _Kind: TypeAlias = Literal["library", "harness", "environment", "algorithm", "user"]
 
 
@@ -86,6 +88,7 @@ class InputLog:
         owners: list[Owner] = [(role, code.reference), *code.files]
         found = {}
         for owner in owners:  # Grows as modules are found.
+            owners += [(role, owner)] if isinstance(owner, Path) else []
             for source, contents in self._reads[owner].items():
                 path = Path(source).resolve()
                 if path.suffix == ".py" and path not in (*owners, *known):
@@ -168,7 +171,8 @@ class InputLog:
         references = self._references or {}
         in_task = any(_kind(f.f_code.co_filename) == "environment" for f in _callers())
         role = "task" if in_task or "algorithm" not in references else "algorithm"
-        return [(role, references[role])]
+        caches = (Path(f.f_code.co_filename).resolve() for f in _own_frames() if _may_cache(f))
+        return [(role, references[role]), *((role, module) for module in caches)]
 
     def _note(self, source: str, contents: str, owners: Sequence[Owner]) -> None:
         for owner in owners:
@@ -193,6 +197,19 @@ def _callers() -> Iterator[FrameType]:
 
 def _own_frames() -> list[FrameType]:
     return [f for f in _callers() if _kind(f.f_code.co_filename) not in ("library", "harness")]
+
+
+def _may_cache(frame: FrameType) -> bool:
+    """Whether a function has the usual means to: `functools.cache`, a global, or its class."""
+    code = frame.f_code
+    named = map(frame.f_globals.get, (code.co_name, *code.co_names))
+    has_cache = any(isinstance(each, (dict, type(_kind))) for each in named)
+    return has_cache or "cls" in code.co_varnames or _assigns_a_global(code)
+
+
+@cache
+def _assigns_a_global(code: CodeType) -> bool:
+    return any(each.opname == "STORE_GLOBAL" for each in dis.get_instructions(code))
 
 
 def _is_read_as_data(path: Path) -> bool:

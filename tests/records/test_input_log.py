@@ -110,3 +110,9 @@ def test_a_variable_that_the_code_sets_for_itself_is_no_input(recorded):
 def test_variables_of_the_terminal_do_not_count_in_a_copy_of_them_all(recorded):
     inputs = recorded["launcher"][1].inputs
     assert "$PYTHONHASHSEED" in inputs and "$SSH_CONNECTION" not in inputs
+
+
+def test_a_cached_file_counts_for_every_task_that_could_use_the_cache(recorded):
+    first, second = (recorded[name][1].inputs.keys() for name in ("first", "second"))
+    assert {"cached.txt", "kept.txt"} <= second
+    assert "own.txt" in first - second
