@@ -10,9 +10,10 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Literal, TypeAlias
@@ -22,7 +23,7 @@ from bench.registry.fingerprint import HOME, fingerprint_of, is_installed, is_us
 from bench.store.files import digest
 from bench.store.records import VARIABLE
 
-MISSING, VARYING = "missing", "varying"
+MISSING, VARYING, A_PATH = "missing", "varying", "path"
 IN_WORKING_FOLDER, ELSEWHERE = "./", " in folder "
 NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.(pyc|nbi|nbc)(\.|$)")
 CONFIGURATION = re.compile(rf"^/(etc|usr)/|^{re.escape(os.path.expanduser('~'))}/\.")  # noqa: PTH111
@@ -46,9 +47,12 @@ def present_digest(name: str, code: Code) -> str | None:
     if ELSEWHERE in name:
         return None
     if name.startswith(VARIABLE):
-        return _variable_digest(os.environ.get(name.removeprefix(VARIABLE)))
+        variable, is_file, below = name.removeprefix(VARIABLE).partition("/")
+        value = os.environ.get(variable)
+        return _file_digest(Path(value, below)) if is_file and value else _variable_digest(value)
     folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else _folder(code)
-    return _file_digest(folder / os.path.expanduser(name))  # noqa: PTH111
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    return _listing_digest(path) if path.stem == "*" else _file_digest(path)
 
 
 class InputLog:
@@ -58,6 +62,8 @@ class InputLog:
         self._reads: dict[Owner, dict[str, str]] = defaultdict(dict)
         self._written: set[str] = set()
         self._from_outside: dict[str, str] = {}
+        self._path_variables: dict[Owner, dict[str, Path]] = defaultdict(dict)
+        self._listed: set[Path] = set()
         self._references: dict[str, str] | None = None
         self._began, self._is_busy = time.time_ns(), False
         sys.addaudithook(self._audit)
@@ -86,7 +92,7 @@ class InputLog:
         """
         code, known = job.code[role], [path for each in job.code.values() for path in each.files]
         owners: list[Owner] = [(role, code.reference), *code.files]
-        found = {}
+        found, files = {}, {}
         for owner in owners:  # Grows as modules are found.
             owners += [(role, owner)] if isinstance(owner, Path) else []
             for source, contents in self._reads[owner].items():
@@ -98,8 +104,29 @@ class InputLog:
                 elif path not in known and str(path) not in self._written:
                     name = _portable_name(source, _folder(code))
                     if name in expected or not self._was_modified(path, contents):
-                        found[name] = contents
+                        found[name], files[source] = contents, contents
+        found |= self._listings(files, _folder(code)) | self._by_variable(files, owners)
         return dict(sorted(found.items()))
+
+    def _listings(self, files: Collection[str], folder: Path) -> dict[str, str]:
+        """Which files there are like those that were read, in each folder that the code listed."""
+        listed = self._listed - {Path(path).parent for path in self._written}
+        patterns = {
+            source.removesuffix(Path(source).name) + f"*{Path(source).suffix}"
+            for source in files
+            if Path(source).parent.resolve() in listed and not source.endswith(".py")
+        }
+        return {_portable_name(each, folder): _listing_digest(Path(each)) for each in patterns}
+
+    def _by_variable(self, files: Mapping[str, str], owners: Sequence[Owner]) -> dict[str, str]:
+        """Files again, by the variable that leads to them, which may lead to others next time."""
+        found = {}
+        places = {k: v for owner in owners for k, v in self._path_variables[owner].items()}
+        for (variable, place), source in product(places.items(), files):
+            if Path(source).is_relative_to(place):
+                below = Path(source).relative_to(place).as_posix()
+                found |= {variable: A_PATH, f"{variable}/{below}": files[source]}
+        return found
 
     def _was_modified(self, path: Path, contents: str) -> bool:
         return path.stat().st_ctime_ns > self._began if path.exists() else contents != MISSING
@@ -111,6 +138,8 @@ class InputLog:
             self._guarded(self._note_file, os.fsdecode(arguments[0]), arguments[2])
         elif event == "exec" and _kind(getattr(arguments[0], "co_filename", "<string>")) == "user":
             self._guarded(self._note_module, arguments[0].co_filename)
+        elif event in ("os.listdir", "os.scandir") and not isinstance(arguments[0], int):
+            self._guarded(self._note_listing, os.fsdecode(arguments[0] or "."))
         elif event == "os.putenv":
             self._guarded(self._note_assignment, *map(os.fsdecode, arguments))
 
@@ -132,6 +161,9 @@ class InputLog:
             contents = self._from_outside.get(name)
         elif contents is not None:
             self._from_outside[name] = contents
+        else:
+            for owner in self._owners():
+                self._path_variables[owner][VARIABLE + name] = Path(os.environ[name])
         if contents is not None:
             self._note(VARIABLE + name, contents, self._owners())
 
@@ -156,6 +188,10 @@ class InputLog:
         elif not path.is_dir() and _is_read_as_data(path):
             source = given if Path(given).is_absolute() else IN_WORKING_FOLDER + given
             self._note(source, _file_digest(path), self._owners())
+
+    def _note_listing(self, folder: str) -> None:
+        if _is_read_as_data(Path(folder, "any.py")):  # An import lists folders too.
+            self._listed.add(Path(folder).resolve())
 
     def _note_module(self, file: str) -> None:
         # A second import raises no event, so the module counts for its importer's whole file.
@@ -258,6 +294,10 @@ def _variable_digest(value: str | None) -> str | None:
     if value is None:
         return MISSING
     return None if Path(value).is_absolute() else digest(value)
+
+
+def _listing_digest(pattern: Path) -> str:
+    return digest(sorted(path.name for path in pattern.parent.glob(f"[!.]{pattern.name}")))
 
 
 def _file_digest(path: Path) -> str:

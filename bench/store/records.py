@@ -74,6 +74,6 @@ def changed_inputs(before: Mapping[str, str], now: Mapping[str, str]) -> list[st
 
 
 def describe_input(name: str) -> str:
-    if name.startswith(VARIABLE):
+    if name.startswith(VARIABLE) and "/" not in name:
         return f"the environment variable {name.removeprefix(VARIABLE)}"
-    return f"the file {name}"
+    return f"the list of files {name}" if "*" in name else f"the file {name.removesuffix('/.')}"

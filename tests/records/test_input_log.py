@@ -116,3 +116,20 @@ def test_a_cached_file_counts_for_every_task_that_could_use_the_cache(recorded):
     first, second = (recorded[name][1].inputs.keys() for name in ("first", "second"))
     assert {"cached.txt", "kept.txt"} <= second
     assert "own.txt" in first - second
+
+
+def test_a_file_that_is_added_to_a_listed_folder_is_a_change(recorded, project):
+    (project / "levels" / "notes.md").touch()
+    assert difference_now(*recorded["levels"]) is None
+    (project / "levels" / "b.txt").touch()
+    assert difference_now(*recorded["levels"]) == "the list of files levels/*.txt has changed"
+
+
+def test_a_variable_that_leads_to_other_data_is_a_change(recorded, project, monkeypatch):
+    code, record = recorded["by_variable"]
+    monkeypatch.setenv("LOGS", str(project / "other logs"))
+    monkeypatch.setenv("MAPS", str(project / "easy"))
+    assert difference_now(code, record) is None
+    monkeypatch.setenv("MAPS", str(project / "hard"))
+    assert difference_now(code, record) == "the file $MAPS/map.txt has changed"
+    assert not agree(record, TaskRecord(values=record.values, inputs={"$MAPS": "missing"}))
