@@ -238,9 +238,9 @@ def _own_frames() -> list[FrameType]:
 def _may_cache(frame: FrameType) -> bool:
     """Whether a function has the usual means to: `functools.cache`, a global, or its class."""
     code = frame.f_code
-    named = map(frame.f_globals.get, (code.co_name, *code.co_names))
-    has_cache = any(isinstance(each, (dict, type(_kind))) for each in named)
-    return has_cache or "cls" in code.co_varnames or _assigns_a_global(code)
+    is_cached = hasattr(frame.f_globals.get(code.co_name), "cache_info")
+    uses_a_dict = any(isinstance(frame.f_globals.get(name), dict) for name in code.co_names)
+    return is_cached or uses_a_dict or "cls" in code.co_varnames or _assigns_a_global(code)
 
 
 @cache
