@@ -92,7 +92,8 @@ class InputLog:
         """
         code, known = job.code[role], [path for each in job.code.values() for path in each.files]
         owners: list[Owner] = [(role, code.reference), *code.files]
-        found, files = {}, {}
+        found: dict[str, str] = {}
+        files: dict[str, str] = {}
         for owner in owners:  # Grows as modules are found.
             owners += [(role, owner)] if isinstance(owner, Path) else []
             for source, contents in self._reads[owner].items():
@@ -120,7 +121,7 @@ class InputLog:
 
     def _by_variable(self, files: Mapping[str, str], owners: Sequence[Owner]) -> dict[str, str]:
         """Files again, by the variable that leads to them, which may lead to others next time."""
-        found = {}
+        found: dict[str, str] = {}
         places = {k: v for owner in owners for k, v in self._path_variables[owner].items()}
         for (variable, place), source in product(places.items(), files):
             if Path(source).is_relative_to(place):
