@@ -33,6 +33,18 @@ def summarize_trajectory(env: BatchEnv, steps: int, action_scale: float = 1.0) -
     return summary | {"spaces": hashlib.sha256(repr(spaces).encode()).hexdigest()[:12]}
 
 
+def summarize_rare_endings(env: BatchEnv, steps: int) -> Summary:
+    """When episodes terminate, and what that pays. It is cheap enough for many episodes."""
+    actor, ends, rewards = RandomActor(env), _Sketch(), _Sketch()
+    obs = env.reset(range(0, 2 * env.copies, 2))
+    for step in range(steps):
+        outcome = env.step(actor.act(obs, step))
+        obs = outcome.obs
+        ends.add(outcome.terminated)
+        rewards.add(np.where(outcome.terminated, outcome.reward, 0.0).astype(float))
+    return {"rare episode ends": ends.summary(), "rewards at rare episode ends": rewards.summary()}
+
+
 def _play(env: BatchEnv, steps: int, act: Callable[[Batch, int], Batch]) -> Summary:
     sketches = defaultdict[str, _Sketch](_Sketch)
     early: Summary = {}

@@ -28,9 +28,11 @@ from envs.batch import BatchEnv
 from envs.compiled import CompiledEnv
 from envs.space_codecs import ActionCodec
 from envs.task import Reference, Task
-from envs.trajectory import EARLY, Summary, summarize_trajectory
+from envs.trajectory import EARLY, Summary, summarize_rare_endings, summarize_trajectory
 
 COMPILED_COPIES, COMPILED_STEPS = 32, 256
+COPIES_WITHOUT_EXPERT = 1024
+"""Enough for random actions to reach a goal such as MountainCar's a dozen times."""
 FEWEST_STEPS, MOST_STEPS, BUDGET_SHARE = 200, 1000, 0.01
 """Of the one instance of any other environment."""
 LAST_BITS = 1 - 2e-7
@@ -97,6 +99,7 @@ def task_summary(task: Task, steps: int) -> Summary | None:
     """None if the same seed and actions give different episodes."""
     with closing(task.evaluate(1)) as env:
         has_reals = bool(ActionCodec(env.action_space).bounded) and not isinstance(env, CompiledEnv)
+        needs_more_episodes = isinstance(env, CompiledEnv) and not env.has_expert
 
     def play(make: Callable[[int], BatchEnv], action_scale: float = 1.0) -> TaskRecord:
         with closing(make(1)) as env:
@@ -113,6 +116,8 @@ def task_summary(task: Task, steps: int) -> Summary | None:
     if has_reals and not agree(scored, play(task.evaluate, LAST_BITS)):
         # It is chaotic, so another processor's rounding would change its later steps too.
         summary = {k: v for k, v in summary.items() if k.startswith((EARLY, "spaces"))}
+    if needs_more_episodes:
+        summary |= summarize_rare_endings(task.evaluate(COPIES_WITHOUT_EXPERT), COMPILED_STEPS)
     return summary | {"training": "as evaluation" if is_same else "different"}
 
 

@@ -15,6 +15,7 @@ from bench.registry.tasks import find_task
 from bench.store.records import AlgorithmRecord, TaskRecord, agree
 from bench.suites.model import TaskSpec
 from envs.control.cartpole import CartPole
+from envs.control.mountaincar import MountainCar
 from tests.envs.adapter.toys import counter, task_of
 
 
@@ -95,3 +96,15 @@ def test_a_task_that_ignores_its_seed_has_no_values():
     draws = iter(range(10**6))
     assert task_summary(task_of(counter(observe=lambda env: [next(draws)])), 200) is None
     assert task_summary(task_of(counter()), 200) is not None
+
+
+def test_a_goal_that_random_actions_rarely_reach_is_part_of_the_record(monkeypatch):
+    task = find_task(TaskSpec(source="mountaincar")).task
+    before = task_record(task)
+
+    def step(env, actions, step=MountainCar.step):
+        outcome = step(env, actions)
+        return outcome._replace(reward=outcome.reward + 100 * outcome.terminated)
+
+    monkeypatch.setattr(MountainCar, "step", step)
+    assert task_record(task).difference(before).endswith("rewards at rare episode ends")
