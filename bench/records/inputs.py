@@ -3,17 +3,19 @@
 A record's short run misses a change that shows only late, such as a goal's reward in a data file.
 """
 
+import dis
 import hashlib
 import os
 import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Literal, TypeAlias
 
 from bench.planning.job import Code, Job
@@ -21,19 +23,22 @@ from bench.registry.fingerprint import HOME, fingerprint_of, is_installed, is_us
 from bench.store.files import digest
 from bench.store.records import VARIABLE
 
-MISSING, VARYING = "missing", "varying"
+MISSING, VARYING, A_PATH = "missing", "varying", "path"
 IN_WORKING_FOLDER, ELSEWHERE = "./", " in folder "
 NOT_DATA = re.compile(r"^/(proc|sys|dev)/|\.(pyc|nbi|nbc)(\.|$)")
 CONFIGURATION = re.compile(rf"^/(etc|usr)/|^{re.escape(os.path.expanduser('~'))}/\.")  # noqa: PTH111
 """Libraries read these for themselves. They count only if the user's code asked for them."""
 IGNORED_VARIABLES = re.compile(
-    r"^(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|PYTEST)_|^(\w*PATH|USER|HOSTNAME|DISPLAY)$"
+    r"^(SLURM|PBS|LSB|SGE|CUDA|OMP|MKL|PYTEST|SSH|XDG|DBUS|VSCODE|JPY)_"
+    r"|^(\w*PATH|\w*SESSION_ID|TERM(_\w+)?|TMUX(_PANE)?|STY|WINDOWID|SHLVL|COLUMNS|LINES)$"
+    r"|^(USER|HOME|PWD|OLDPWD|HOSTNAME|DISPLAY|_)$"
     r"|(^|_)(API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)($|_)"
 )
 """Those that say where a process runs, and credentials, of which not even a digest is stored."""
 
-Owner: TypeAlias = Path | tuple[str, str]
-"""A module, for what is read as it is imported. Otherwise a role, and what it is found by."""
+Owner: TypeAlias = Path | tuple[str, str | Path]
+"""A module, for what is read as it is imported. Otherwise a role, and what it is found by or a
+module that may keep what was read for its next caller."""
 _Kind: TypeAlias = Literal["library", "harness", "environment", "algorithm", "user"]
 
 
@@ -42,9 +47,12 @@ def present_digest(name: str, code: Code) -> str | None:
     if ELSEWHERE in name:
         return None
     if name.startswith(VARIABLE):
-        return _variable_digest(os.environ.get(name.removeprefix(VARIABLE)))
+        variable, is_file, below = name.removeprefix(VARIABLE).partition("/")
+        value = os.environ.get(variable)
+        return _file_digest(Path(value, below)) if is_file and value else _variable_digest(value)
     folder = Path.cwd() if name.startswith(IN_WORKING_FOLDER) else _folder(code)
-    return _file_digest(folder / os.path.expanduser(name))  # noqa: PTH111
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    return _listing_digest(path) if path.stem == "*" else _file_digest(path)
 
 
 class InputLog:
@@ -53,6 +61,9 @@ class InputLog:
     def __init__(self) -> None:
         self._reads: dict[Owner, dict[str, str]] = defaultdict(dict)
         self._written: set[str] = set()
+        self._from_outside: dict[str, str] = {}
+        self._path_variables: dict[Owner, dict[str, Path]] = defaultdict(dict)
+        self._listed: set[Path] = set()
         self._references: dict[str, str] | None = None
         self._began, self._is_busy = time.time_ns(), False
         sys.addaudithook(self._audit)
@@ -66,8 +77,9 @@ class InputLog:
         type(os.environ).__getitem__ = watched_lookup  # type: ignore[method-assign]
 
     @contextmanager
-    def watching(self, job: Job, roles: Collection[str] = ("task", "algorithm")) -> Iterator[None]:
-        self._references = {role: job.code[role].reference for role in roles}
+    def watching(self, **references: str) -> Iterator[None]:
+        """Note what is read for the `task` and the `algorithm` that are found by these."""
+        self._references = references
         try:
             yield
         finally:
@@ -80,8 +92,10 @@ class InputLog:
         """
         code, known = job.code[role], [path for each in job.code.values() for path in each.files]
         owners: list[Owner] = [(role, code.reference), *code.files]
-        found = {}
+        found: dict[str, str] = {}
+        files: dict[str, str] = {}
         for owner in owners:  # Grows as modules are found.
+            owners += [(role, owner)] if isinstance(owner, Path) else []
             for source, contents in self._reads[owner].items():
                 path = Path(source).resolve()
                 if path.suffix == ".py" and path not in (*owners, *known):
@@ -91,8 +105,29 @@ class InputLog:
                 elif path not in known and str(path) not in self._written:
                     name = _portable_name(source, _folder(code))
                     if name in expected or not self._was_modified(path, contents):
-                        found[name] = contents
+                        found[name], files[source] = contents, contents
+        found |= self._listings(files, _folder(code)) | self._by_variable(files, owners)
         return dict(sorted(found.items()))
+
+    def _listings(self, files: Collection[str], folder: Path) -> dict[str, str]:
+        """Which files there are like those that were read, in each folder that the code listed."""
+        listed = self._listed - {Path(path).parent for path in self._written}
+        patterns = {
+            source.removesuffix(Path(source).name) + f"*{Path(source).suffix}"
+            for source in files
+            if Path(source).parent.resolve() in listed and not source.endswith(".py")
+        }
+        return {_portable_name(each, folder): _listing_digest(Path(each)) for each in patterns}
+
+    def _by_variable(self, files: Mapping[str, str], owners: Sequence[Owner]) -> dict[str, str]:
+        """Files again, by the variable that leads to them, which may lead to others next time."""
+        found: dict[str, str] = {}
+        places = {k: v for owner in owners for k, v in self._path_variables[owner].items()}
+        for (variable, place), source in product(places.items(), files):
+            if Path(source).is_relative_to(place):
+                below = Path(source).relative_to(place).as_posix()
+                found |= {variable: A_PATH, f"{variable}/{below}": files[source]}
+        return found
 
     def _was_modified(self, path: Path, contents: str) -> bool:
         return path.stat().st_ctime_ns > self._began if path.exists() else contents != MISSING
@@ -104,6 +139,10 @@ class InputLog:
             self._guarded(self._note_file, os.fsdecode(arguments[0]), arguments[2])
         elif event == "exec" and _kind(getattr(arguments[0], "co_filename", "<string>")) == "user":
             self._guarded(self._note_module, arguments[0].co_filename)
+        elif event in ("os.listdir", "os.scandir") and not isinstance(arguments[0], int):
+            self._guarded(self._note_listing, os.fsdecode(arguments[0] or "."))
+        elif event == "os.putenv":
+            self._guarded(self._note_assignment, *map(os.fsdecode, arguments))
 
     def _guarded(self, note: Any, *arguments: Any) -> None:
         self._is_busy = True  # Taking a digest opens the file again.
@@ -117,8 +156,29 @@ class InputLog:
         caller = next(f for f in _callers() if not f.f_code.co_filename.startswith("<frozen"))
         is_own = _kind(caller.f_code.co_filename) not in ("library", "harness")
         contents = _variable_digest(os.environ.get(name))
-        if is_own and contents is not None and not IGNORED_VARIABLES.search(name):
+        if not is_own or IGNORED_VARIABLES.search(name):
+            return
+        if VARIABLE + name in self._written:
+            contents = self._from_outside.get(name)
+        elif contents is not None:
+            self._from_outside[name] = contents
+        else:
+            for owner in self._owners():
+                self._path_variables[owner][VARIABLE + name] = Path(os.environ[name])
+        if contents is not None:
             self._note(VARIABLE + name, contents, self._owners())
+
+    def _note_assignment(self, name: str, value: str) -> None:
+        """A variable that the code sets is an output, unless the code looked it up first.
+
+        A default for an unset one counts as given, since a notebook's next run inherits it.
+        """
+        self._written.add(source := VARIABLE + name)
+        if self._from_outside.get(name) == MISSING:
+            self._from_outside[name] = _variable_digest(value) or MISSING
+            for reads in self._reads.values():
+                if source in reads:
+                    reads[source] = self._from_outside[name]
 
     def _note_file(self, given: str, flags: int) -> None:
         path = Path(given).resolve()
@@ -129,6 +189,10 @@ class InputLog:
         elif not path.is_dir() and _is_read_as_data(path):
             source = given if Path(given).is_absolute() else IN_WORKING_FOLDER + given
             self._note(source, _file_digest(path), self._owners())
+
+    def _note_listing(self, folder: str) -> None:
+        if _is_read_as_data(Path(folder, "any.py")):  # An import lists folders too.
+            self._listed.add(Path(folder).resolve())
 
     def _note_module(self, file: str) -> None:
         # A second import raises no event, so the module counts for its importer's whole file.
@@ -144,7 +208,8 @@ class InputLog:
         references = self._references or {}
         in_task = any(_kind(f.f_code.co_filename) == "environment" for f in _callers())
         role = "task" if in_task or "algorithm" not in references else "algorithm"
-        return [(role, references[role])]
+        caches = (Path(f.f_code.co_filename).resolve() for f in _own_frames() if _may_cache(f))
+        return [(role, references[role]), *((role, module) for module in caches)]
 
     def _note(self, source: str, contents: str, owners: Sequence[Owner]) -> None:
         for owner in owners:
@@ -169,6 +234,19 @@ def _callers() -> Iterator[FrameType]:
 
 def _own_frames() -> list[FrameType]:
     return [f for f in _callers() if _kind(f.f_code.co_filename) not in ("library", "harness")]
+
+
+def _may_cache(frame: FrameType) -> bool:
+    """Whether a function has the usual means to: `functools.cache`, a global, or its class."""
+    code = frame.f_code
+    is_cached = hasattr(frame.f_globals.get(code.co_name), "cache_info")
+    uses_a_dict = any(isinstance(frame.f_globals.get(name), dict) for name in code.co_names)
+    return is_cached or uses_a_dict or "cls" in code.co_varnames or _assigns_a_global(code)
+
+
+@cache
+def _assigns_a_global(code: CodeType) -> bool:
+    return any(each.opname == "STORE_GLOBAL" for each in dis.get_instructions(code))
 
 
 def _is_read_as_data(path: Path) -> bool:
@@ -217,6 +295,10 @@ def _variable_digest(value: str | None) -> str | None:
     if value is None:
         return MISSING
     return None if Path(value).is_absolute() else digest(value)
+
+
+def _listing_digest(pattern: Path) -> str:
+    return digest(sorted(path.name for path in pattern.parent.glob(f"[!.]{pattern.name}")))
 
 
 def _file_digest(path: Path) -> str:
