@@ -1,6 +1,6 @@
 """Times Cohort and its peers in turn, each in a fresh process on one pinned core.
 
-python -m benchmarks.peers [W1 W2 W3 MinAtar] [--rounds 3] [--seeds 10] [--steps N] [--rejax PYTHON]
+python -m benchmarks.peers [W1 W2 … MinAtar] [--rounds 3] [--seeds 10] [--steps N] [--rejax PYTHON]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Compares Cohort's final scores with Stable-Baselines3's, over many seeds of each.
 
-python -m benchmarks.scores [W1 W2 W3 MinAtar] [--seeds 40] [--first-seed 1000]
+python -m benchmarks.scores [W1 W2 … MinAtar] [--seeds 40] [--first-seed 1000]
 
 Nothing is timed, so the machine need not be idle.
 """

@@ -58,6 +58,15 @@ WORKLOADS = {
         },
         rejax_seeds=(1,),  # Under `vmap` it is many times slower.
     ),
+    "W4": Workload(
+        "sac", "pendulum", "Pendulum-v1", steps=2000, warm_up=300,
+        settings={
+            "num_envs": 1, "train_every": 1, "batch_size": 100, "hidden": [64, 64],
+            "activation": "relu", "lr": 1e-3, "anneal_lr": False, "gamma": 0.99, "n_step": 1,
+            "buffer_size": 10_000, "learning_starts": 100, "target_blend": 0.005, "alpha": 1.0,
+            "normalize_obs": False,
+        },
+    ),
     "MinAtar": Workload(
         "ppo", "MinAtar/Breakout-v1", "MinAtar/Breakout-v1", steps=10 * 2048, warm_up=2048,
         settings={
