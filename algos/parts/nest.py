@@ -11,9 +11,11 @@ Nest = TypeVar("Nest")
 def map_nest(function: Callable[..., Any], nest: Nest, *others: Any) -> Nest:
     """Apply `function` to each tensor, and to its counterparts in `others`. None stays None."""
     result: Any
-    if isinstance(nest, dict):
+    if type(nest) is Tensor:
+        result = function(nest, *others)
+    elif isinstance(nest, dict):
         result = {key: map_nest(function, nest[key], *(o[key] for o in others)) for key in nest}
-    elif isinstance(nest, tuple | list):
+    elif isinstance(nest, (tuple, list)):
         parts = [map_nest(function, *group) for group in zip(nest, *others, strict=True)]
         result = type(nest)(*parts) if hasattr(nest, "_fields") else type(nest)(parts)
     else:

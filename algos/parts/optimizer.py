@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from algos.core.host import is_ordinary
 from algos.parts import kernels
 from algos.parts.clock import timed
-from algos.parts.kernels.adam import adam_change
+from algos.parts.kernels.adam import adam_change, adam_step
+from algos.parts.kernels.memory import addresses
 from algos.parts.state import Stateful
 from algos.parts.weights import unflatten
 
@@ -17,18 +20,26 @@ def gradients(
     loss: Tensor, parameters: Sequence[Tensor], differentiable: bool = False
 ) -> tuple[Tensor, ...]:
     """Of each seed's mean of `loss` `[S, …]`. A parameter that it does not reach gets zeros."""
-    if loss.shape[:1] != parameters[0].shape[:1]:
-        raise ValueError(f"a loss keeps the seeds as its first axis: got {list(loss.shape)}")
-    shares = torch.full_like(loss, len(loss) / loss.numel())
-    return torch.autograd.grad(
-        loss, parameters, shares, create_graph=differentiable, materialize_grads=True
+    shape = loss.shape
+    if not shape or shape[0] != parameters[0].shape[0]:
+        raise ValueError(f"a loss keeps the seeds as its first axis: got {list(shape)}")
+    shares = torch.full_like(loss, shape[0] / shape.numel())
+    if differentiable or not is_ordinary(loss):
+        return torch.autograd.grad(
+            loss, parameters, shares, create_graph=differentiable, materialize_grads=True
+        )
+    # What `torch.autograd.grad` calls, after checks that cost as much as a small backward pass.
+    found = torch.autograd.Variable._execution_engine.run_backward(
+        (loss,), (shares,), False, False, tuple(parameters), True, accumulate_grad=False
     )
+    pairs = zip(found, parameters, strict=True)
+    return tuple([torch.zeros_like(p) if grad is None else grad for grad, p in pairs])
 
 
 class Adam(Stateful):
     """For every seed, what `clip_grad_norm_` and `torch.optim.Adam` do for a single network."""
 
-    not_state = ("parameters", "_flat", "_views")
+    not_state = ("parameters", "_flat", "_views", "_shapes", "_sizes")
     training_only = True
 
     def __init__(
@@ -44,8 +55,10 @@ class Adam(Stateful):
         first = self.parameters[0]
         if any(parameter.shape[:1] != first.shape[:1] for parameter in self.parameters):
             raise ValueError("every parameter needs the seeds as its first axis")
+        self._shapes = [parameter.shape for parameter in self.parameters]
+        self._sizes = np.array([shape[1:].numel() for shape in self._shapes], np.int64)
         # One buffer holds the gradient, and then the change that is made from it.
-        self._flat = first.new_zeros(len(first), sum(p[0].numel() for p in self.parameters))
+        self._flat = first.new_zeros(len(first), int(self._sizes.sum()))
         self._views = unflatten(self._flat, self.parameters)
         self.mean, self.square = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
         self.steps = first.new_zeros(len(first), dtype=torch.float64)
@@ -60,12 +73,26 @@ class Adam(Stateful):
     @timed("optimiser")
     def apply(self, grads: Sequence[Tensor], active: Tensor | None = None) -> Tensor:
         """`minimize`, for gradients that the caller has computed."""
+        fused = active is None and kernels.handles(self._flat)
+        if fused and (norms := self._step_in_place(grads)) is not None:
+            return norms
         with torch.no_grad():
             torch._foreach_copy_(self._views, list(grads))
-            fused = active is None and kernels.handles(self._flat)
             norms = self._fused_change() if fused else self._plain_change(active)
             torch._foreach_add_(self.parameters, self._views)
         return norms
+
+    def _step_in_place(self, grads: Sequence[Tensor]) -> Tensor | None:
+        """The whole step by one kernel. None, with nothing done, if it cannot read the tensors."""
+        tensors = [*self.parameters, *grads]
+        fits = [tensor.shape for tensor in tensors] == 2 * self._shapes
+        if not fits or self.mean.shape != self._flat.shape or (found := addresses(tensors)) is None:
+            return None
+        moments = self.mean.numpy(), self.square.numpy(), self.steps.numpy()
+        settings = self.lr, *self.betas, self.eps, self.max_grad_norm
+        norms = adam_step(found, self._sizes, *moments, *settings)
+        torch.autograd.graph.increment_version(self.parameters)
+        return torch.from_numpy(norms)
 
     def _fused_change(self) -> Tensor:
         norms = self._flat.new_empty(len(self._flat))

@@ -10,6 +10,7 @@ from algos.core.returns import n_step_return
 from algos.parts import kernels
 from algos.parts.clock import timed
 from algos.parts.frames import FrameStore
+from algos.parts.kernels import Array
 from algos.parts.kernels.windows import n_step_windows
 from algos.parts.nest import map_nest
 from algos.parts.rollout import take_rows
@@ -64,15 +65,11 @@ class Replay(Stateful):
             row |= {"ended": step.terminated | step.truncated, "first": step.first}
         if not self.data:
             self.data = map_nest(lambda t: t.new_zeros(len(t), self.slots, *t.shape[2:]), row)
-        map_nest(self._write, self.data, row)
-        self.added += self.num_envs
-
-    def _write(self, buffer: Tensor, new: Tensor) -> None:
         head = self.added % self.slots
-        if buffer.is_cpu:  # numpy's slices cost less.
-            buffer.numpy()[:, head : head + self.num_envs] = new.numpy(force=True)
-        else:
-            buffer[:, head : head + self.num_envs] = new
+        slots = slice(head, head + self.num_envs)
+        for name, buffer in self.data.items():
+            _write(buffer, row[name], slots)
+        self.added += self.num_envs
 
     @timed("replay")
     def sample(self, batch_size: int, rng: Streams) -> Transitions:
@@ -82,23 +79,41 @@ class Replay(Stateful):
 
     def transitions(self, slots: Tensor) -> Transitions:
         """The windows that start at `slots` `[S, B]`."""
+        if kernels.handles(self.data["reward"]):
+            obs, action, reward, discount, next_obs = self._fused_transitions(slots.numpy())
+        else:
+            obs, action, reward, discount, next_obs = self._plain_transitions(slots)
+        unpack = self.frames.unpack
+        return Transitions(unpack(obs), action, reward, discount, unpack(next_obs))
+
+    def _plain_transitions(self, slots: Tensor) -> Transitions:
         data, rows = self.data, slots + self._offsets
         obs, action = take_rows((data["obs"], data["action"]), rows)
         if self.n_step == 1:
             reward, terminated = take_rows((data["reward"], data["terminated"]), rows)
             discount = self.gamma * ~terminated
         else:
-            fused = kernels.handles(data["reward"])
-            reward, discount, rows = (self._fused_windows if fused else self._plain_windows)(slots)
-        obs, next_obs = map(self.frames.unpack, (obs, take_rows(data["next_obs"], rows)))
-        return Transitions(obs, action, reward, discount, next_obs)
+            reward, discount, rows = self._plain_windows(slots)
+        return Transitions(obs, action, reward, discount, take_rows(data["next_obs"], rows))
 
-    def _fused_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        buffers = (self.data[name].numpy() for name in _WINDOW_FIELDS)
-        found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
-        n_step_windows(slots.numpy(), *buffers, self.num_envs, self.n_step, self.gamma, *found)
-        reward, discount, last = map(torch.from_numpy, found)
-        return reward, discount, last + self._offsets
+    def _fused_transitions(self, slots: Array) -> Transitions:
+        data, offsets = self.data, self._offsets.numpy()
+        last = rows = slots + offsets
+        if self.n_step == 1:
+            reward = _rows_of(data["reward"], rows)
+            discount = np.float32(self.gamma) * ~_rows_of(data["terminated"], rows)
+        else:
+            buffers = (data[name].numpy() for name in _WINDOW_FIELDS)
+            found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
+            n_step_windows(slots, *buffers, self.num_envs, self.n_step, self.gamma, *found)
+            reward, discount, last = found[0], found[1], found[2] + offsets
+        return Transitions(
+            _read(data["obs"], rows),
+            _read(data["action"], rows),
+            torch.from_numpy(reward),
+            torch.from_numpy(discount),
+            _read(data["next_obs"], last),
+        )
 
     def _plain_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         later = self.num_envs * torch.arange(self.n_step, device=slots.device)
@@ -108,3 +123,23 @@ class Replay(Stateful):
         ended[..., :-1] |= first[..., 1:]  # A resume may have broken an episode off.
         window = n_step_return(rewards, terminated=terminated, ended=ended, gamma=self.gamma)
         return window.reward, window.discount, rows.gather(-1, window.last.unsqueeze(-1))[..., 0]
+
+
+def _write(buffer: Obs, new: Obs, slots: slice) -> None:
+    if not isinstance(buffer, Tensor):
+        map_nest(lambda *pair: _write(*pair, slots), buffer, new)
+    elif buffer.is_cpu:  # numpy's slices cost less.
+        buffer.numpy()[:, slots] = new.numpy(force=True)
+    else:
+        buffer[:, slots] = new
+
+
+def _read(buffer: Obs, rows: Array) -> Obs:
+    if not isinstance(buffer, Tensor):
+        return map_nest(lambda part: _read(part, rows), buffer)
+    return torch.from_numpy(_rows_of(buffer, rows))
+
+
+def _rows_of(buffer: Tensor, rows: Array) -> Array:
+    array = buffer.numpy()
+    return array.reshape(-1, *array.shape[2:]).take(rows, axis=0)

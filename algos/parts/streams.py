@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from algos.core.host import is_ordinary
 from algos.parts.state import Stateful
 
 POOL = 4096
@@ -52,14 +53,17 @@ class Streams(Stateful):
 
     def integers(self, high: int | Tensor, shape: Sequence[int]) -> Tensor:
         """Uniform on 0 to high − 1."""
-        return self._take("bits", shape, lambda g, n: g.integers(2**62, size=n)) % high
+        bits = self._take("bits", shape, lambda g, n: g.integers(2**62, size=n))
+        if isinstance(high, int) and high > 0 and is_ordinary(bits):
+            return torch.from_numpy(bits.numpy() % high)
+        return bits % high
 
     def permutation(self, count: int) -> Tensor:
         """`[S, count]`: 0 to count − 1 in an order of each seed's own."""
         return self._drawn(count, np.random.Generator.permutation)
 
     def _take(self, kind: str, shape: Sequence[int], draw: Callable[..., Any]) -> Tensor:
-        if not shape or shape[0] != len(self):
+        if not shape or shape[0] != len(self.seeds):
             raise ValueError(f"a draw's first axis is the {len(self)} seeds: got {list(shape)}")
         count = math.prod(shape[1:])
         if count >= POOL:
@@ -68,7 +72,10 @@ class Streams(Stateful):
         if start is None or start + count > POOL:
             self._pools[kind], start = self._drawn(POOL, draw), 0
         self._used[kind] = start + count
-        return self._pools[kind][:, start : start + count].view(shape)
+        pool = self._pools[kind]
+        if is_ordinary(pool):
+            return torch.from_numpy(pool.numpy()[:, start : start + count].reshape(shape))
+        return pool[:, start : start + count].view(shape)
 
     def _drawn(self, count: int, draw: Callable[..., Any]) -> Tensor:
         rows = np.stack([draw(generator, count) for generator in self._generators])

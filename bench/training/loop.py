@@ -161,7 +161,7 @@ class Trial(Stateful):
     def _step(self) -> tuple[Step, Metrics | None]:
         agent, env, switch = self.agent, self.env, self.clock.switch
         switch("acting")
-        if env.first.any():
+        if np.count_nonzero(env.first):
             agent.begin_episodes(env.tensor(env.first))
         expert_action = None if agent.expert == "unused" else env.expert_action()
         if agent.expert == "drives" and expert_action is not None:

@@ -58,7 +58,7 @@ class MetricMeans(Stateful):
     def add(self, metrics: Metrics) -> None:
         for name, value in metrics.items():
             if name in self.total:
-                self.total[name] += value.detach()
+                self.total[name].add_(value.detach() if value.requires_grad else value)
             elif isinstance(value, Tensor) and value.shape == (self.seeds,):
                 self.total[name] = value.detach().to(torch.float32, copy=True)
             else:

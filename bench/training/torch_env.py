@@ -50,6 +50,7 @@ class CohortEnv:
 
     def __init__(self, env: BatchEnv, seeds: int, device: torch.device) -> None:
         self.env, self.device = env, device
+        self._is_on_cpu = device.type == "cpu"
         self.shape = (seeds, env.copies // seeds)
         self._observations = ObservationCodec(env.observation_space)
         self._actions = ActionCodec(env.action_space)
@@ -101,7 +102,7 @@ class CohortEnv:
 
     def tensor(self, values: Array) -> Tensor:
         tensor = torch.from_numpy(values.reshape(self.shape + values.shape[1:]))
-        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+        return tensor if self._is_on_cpu else tensor.to(self.device)
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the environment's state cannot be read."""
@@ -117,7 +118,8 @@ class CohortEnv:
         self.obs = map_nest(lambda tensor: tensor.to(self.device, copy=True), state["obs"])
 
     def _tensors(self, obs: Batch) -> Obs:
-        return map_nest(self.tensor, self._observations(obs))
+        arrays = self._observations(obs)
+        return map_nest(self.tensor, arrays) if isinstance(arrays, dict) else self.tensor(arrays)
 
     def _reshaped(self, action: Any) -> Tensor:
         if isinstance(action, Tensor) and (*action.shape, 1) == self._action_shape:

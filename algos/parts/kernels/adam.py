@@ -6,6 +6,7 @@ import numpy as np
 from numpy import float32
 
 from algos.parts.kernels import Array, kernel
+from algos.parts.kernels.memory import matrix_at
 
 
 @kernel
@@ -29,3 +30,30 @@ def adam_change(
             m[p] += float32(1 - beta1) * (clipped - m[p])
             v[p] += float32(1 - beta2) * (clipped * clipped - v[p])
             g[p] = rate * m[p] / (np.sqrt(v[p]) * unbias + float32(eps))
+
+
+@kernel
+def adam_step(
+    tensors: Array, sizes: Array, mean: Array, square: Array, steps: Array,
+    lr: float, beta1: float, beta2: float, eps: float, max_norm: float,
+) -> Array:  # fmt: skip
+    """Add `adam_change` to the parameters, a seed at a time, and return the gradients' norms.
+
+    `tensors` has the addresses of the parameters `[S, size]`, and then those of their gradients.
+    """
+    norms, flat = np.empty(len(mean), float32), np.empty((1, mean.shape[1]), float32)
+    ends = sizes.cumsum()
+    for s in range(len(mean)):
+        for i, size in enumerate(sizes):
+            grad, part = matrix_at(tensors[len(sizes) + i], s, 1, size), flat[0, ends[i] - size :]
+            for p in range(size):
+                part[p] = grad[0, p]
+        row = slice(s, s + 1)
+        adam_change(
+            flat, mean[row], square[row], steps[row], norms[row], lr, beta1, beta2, eps, max_norm
+        )
+        for i, size in enumerate(sizes):
+            weight, part = matrix_at(tensors[i], s, 1, size), flat[0, ends[i] - size :]
+            for p in range(size):
+                weight[0, p] += part[p]
+    return norms

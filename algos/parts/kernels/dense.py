@@ -1,18 +1,19 @@
 """Chains of linear layers, one seed at a time, while its data is in the cache."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy import float32, uint64
 
 from algos.parts.kernels import Array, inlined, kernel
 from algos.parts.kernels.activations import LINEAR, through
-from algos.parts.kernels.lanes import LANES, load, store
-
-Arrays: TypeAlias = tuple[Array, ...]
+from algos.parts.kernels.lanes import LANES, SQUARE, flip, load, store
+from algos.parts.kernels.memory import matrix_at
 
 TILED_WEIGHTS = 128 * 128
 """A layer with more is left to BLAS, which first rearranges it to suit the cache."""
+TILED_OUTPUTS = 64
+"""With no more outputs than this, even a large layer's input gradient is faster in tiles."""
 
 
 @inlined
@@ -44,13 +45,19 @@ def _tiled(a: Array, b: Array, bias: Array, activation: int, y: Array, out: Arra
 
 
 @kernel
-def _contiguous(matrix: Array) -> Array:
-    """numba's `ascontiguousarray` is several times slower."""
-    copy: Array = np.empty(matrix.shape, float32)
-    for row in range(len(copy)):
-        for column in range(copy.shape[1]):
-            copy[row, column] = matrix[row, column]
-    return copy
+def _transposed(matrix: Array, spare: int) -> Array:
+    """matrix.T in contiguous memory, with `spare` columns more. numba's own copy is far slower."""
+    rows, columns = matrix.shape
+    out: Array = np.empty((columns, rows + spare), float32)
+    if min(rows, columns) < SQUARE:
+        for column in range(columns):
+            for row in range(rows):
+                out[column, row] = matrix[row, column]
+        return out
+    for row in range(0, rows, SQUARE):
+        for column in range(0, columns, SQUARE):
+            flip(matrix, min(row, rows - SQUARE), min(column, columns - SQUARE), out)
+    return out
 
 
 @kernel
@@ -59,7 +66,7 @@ def _product(x: Array, weight: Array, out: Array) -> None:
     if out.shape[1] > 4:
         np.dot(x, weight, out)
         return
-    columns = _contiguous(weight.T)
+    columns = _transposed(weight, 0)
     for row in range(len(x)):
         for o in range(len(columns)):
             total = float32(0)
@@ -91,8 +98,10 @@ def _column_sums(grad: Array, out: Array) -> None:
 @kernel
 def _input_grad(grad: Array, weight: Array, zeros: Array, back: int, x: Array, out: Array) -> None:
     """out ← grad @ weight.T, taken back through the activation that gave x."""
-    if weight.size <= TILED_WEIGHTS and x.shape[1] >= LANES:
-        _tiled(grad, _contiguous(weight.T), zeros, back, x, out)
+    inputs, outputs = weight.shape
+    if inputs >= LANES and (weight.size <= TILED_WEIGHTS or outputs <= TILED_OUTPUTS):
+        # The spare columns keep rows whose length is a power of two out of one set of the cache.
+        _tiled(grad, _transposed(weight, LANES), zeros, back, x, out)
     else:
         np.dot(grad, weight.T, out)
         if back != LINEAR:
@@ -115,40 +124,65 @@ def _weight_grad(x: Array, grad: Array, zeros: Array, out: Array) -> None:
                 out[i, o] = flipped[o, i]
 
 
+@inlined
+def _parts(row: Array, batch: int, widths: Array) -> list[Array]:
+    """`row` cut into a matrix `[batch, width]` for each width."""
+    parts, start = [], 0
+    for width in widths:
+        parts.append(row[start : start + batch * width].reshape(batch, width))
+        start += batch * width
+    return parts
+
+
 @kernel
-def forward(values: Arrays, weights: Arrays, biases: Arrays, activations: Array) -> None:
-    """values[i + 1] `[S, B, O]` ← f(values[i] @ weights[i] + biases[i]), layer after layer."""
-    for s in range(len(values[0])):
-        for i in range(len(weights)):
-            x, weight, bias, y = values[i][s], weights[i][s], biases[i][s : s + 1], values[i + 1][s]
-            if weight.shape != (x.shape[1], y.shape[1]):
-                raise ValueError("a weight does not fit the layer before it, or its bias")
-            if weight.size <= TILED_WEIGHTS and y.shape[1] >= LANES:
-                _tiled(x, weight, bias, activations[i], y, y)
+def forward(x: Array, weights: Array, layers: Array, keep: bool) -> tuple[Array, Array]:
+    """The last layer's output `[S, B, O]` and, if `keep`, each seed's hidden values for `backward`.
+
+    `weights` has the addresses of each layer's weight and bias, and `layers` `[2, L]` their
+    widths and activations.
+    """
+    (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]
+    y = np.empty((seeds, batch, widths[-1]), float32)
+    hidden = np.empty((seeds if keep else 1, batch * widths[:-1].sum()), float32)
+    for s in range(seeds):
+        below, values = x[s], _parts(hidden[s if keep else 0], batch, widths[:-1])
+        for i in range(len(widths)):
+            out = values[i] if i < len(values) else y[s]
+            weight = matrix_at(weights[2 * i], s, below.shape[1], widths[i])
+            bias = matrix_at(weights[2 * i + 1], s, 1, widths[i])
+            if weight.size <= TILED_WEIGHTS and widths[i] >= LANES:
+                _tiled(below, weight, bias, activations[i], out, out)
             else:
-                _product(x, weight, y)
-                _finish(bias, activations[i], y, y)
+                _product(below, weight, out)
+                _finish(bias, activations[i], out, out)
+            below = out
+    return y, hidden
 
 
 @kernel
 def backward(
-    outer: Array, values: Arrays, weights: Arrays, activations: Array,
-    x_grad: Array, weight_grads: Arrays, bias_grads: Arrays,
-) -> None:  # fmt: skip
-    """The gradients of `forward`'s inputs, from the last value's. One with no rows is unwanted."""
-    grads = [np.empty(y.shape[1:], float32) for y in values[1:]]
-    zeros = np.zeros((1, max([y.shape[2] for y in values])), float32)
-    for s in range(len(outer)):
-        last, given, y = grads[-1].reshape(-1), outer[s].reshape(-1), values[-1][s].reshape(-1)
+    outer: Array, x: Array, y: Array, hidden: Array, weights: Array, layers: Array, wanted: Array
+) -> None:
+    """From the gradient of y, write those of x and the weights to the addresses that are not 0."""
+    (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]
+    grads = _parts(np.empty(batch * widths.sum(), float32), batch, widths)
+    zeros = np.zeros((1, max(x.shape[2], widths.max())), float32)
+    for s in range(seeds):
+        last, given, top = grads[-1].reshape(-1), outer[s].reshape(-1), y[s].reshape(-1)
         for n in range(len(last)):
-            last[n] = through(-activations[-1], given[n], y[n])
-        for i in range(len(weights) - 1, -1, -1):
-            x, weight, grad = values[i][s], weights[i][s], grads[i]
-            # First, since it reads x in order, and so leaves it in the cache.
+            last[n] = through(-activations[-1], given[n], top[n])
+        values = _parts(hidden[s], batch, widths[:-1])
+        for i in range(len(widths) - 1, -1, -1):
+            below, grad = values[i - 1] if i else x[s], grads[i]
+            inputs, outputs = below.shape[1], widths[i]
+            weight = matrix_at(weights[2 * i], s, inputs, outputs)
+            # First, since it reads its input in order, and so leaves it in the cache.
             if i:
-                _input_grad(grad, weight, zeros, -activations[i - 1], x, grads[i - 1])
-            elif len(x_grad):
-                _input_grad(grad, weight, zeros, LINEAR, x, x_grad[s])
-            if len(weight_grads[i]):
-                _weight_grad(x, grad, zeros, weight_grads[i][s])
-            _column_sums(grad, bias_grads[i][s : s + 1])
+                _input_grad(grad, weight, zeros, -activations[i - 1], below, grads[i - 1])
+            elif wanted[0]:
+                x_grad = matrix_at(wanted[0], s, batch, inputs)
+                _input_grad(grad, weight, zeros, LINEAR, x_grad, x_grad)
+            if wanted[2 * i + 1]:
+                _weight_grad(below, grad, zeros, matrix_at(wanted[2 * i + 1], s, inputs, outputs))
+            if wanted[2 * i + 2]:
+                _column_sums(grad, matrix_at(wanted[2 * i + 2], s, 1, outputs))

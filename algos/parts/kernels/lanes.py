@@ -15,6 +15,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 
 LANES = 16
+SQUARE = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -57,6 +58,44 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         builder.store(values[3], _address(context, builder, matrix, *values[:3]), align=4)
 
     return types.void(matrix, types.intp, types.intp, lanes), code
+
+
+@intrinsic
+def flip(typing: Any, matrix: Any, row: Any, column: Any, out: Any) -> Any:
+    """Copy the square of side SQUARE at matrix[row, column] to out[column, row], transposed."""
+    half, side = SQUARE // 2, ir.VectorType(ir.FloatType(), SQUARE)
+    zips = [
+        ir.VectorType(cgutils.int32_t, SQUARE)([i + j for i in part for j in (0, SQUARE)])
+        for part in (range(half), range(half, SQUARE))
+    ]
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def lines(kind: Any, array: Any, first: Any, start: Any) -> list[Any]:
+            rows = (builder.add(first, first.type(i)) for i in range(SQUARE))
+            found = (_address(context, builder, kind, array, each, start) for each in rows)
+            return [builder.bitcast(address, side.as_pointer()) for address in found]
+
+        rows = [builder.load(line, align=4) for line in lines(matrix, *values[:3])]
+        for _ in range(SQUARE.bit_length() - 1):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(a, b, order) for a, b in pairs for order in zips]
+        for vector, line in zip(rows, lines(out, values[3], values[2], values[1]), strict=True):
+            builder.store(vector, line, align=4)
+
+    return types.void(matrix, types.intp, types.intp, out), code
+
+
+@intrinsic
+def nonzero_bits(typing: Any, row: Any, start: Any) -> Any:
+    """A bit for each of the LANES bytes from row[start], set unless the byte is 0."""
+    vector = ir.VectorType(ir.IntType(8), LANES)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, row, *values), vector.as_pointer())
+        flags = builder.icmp_unsigned("!=", builder.load(address, align=1), vector(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(row, types.intp), code
 
 
 @intrinsic

@@ -1,11 +1,12 @@
 """A convolution for small screens. They are mostly empty, so it visits only non-zero pixels."""
 
 import numpy as np
-from numpy import float32
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import float32, uint64
 
 from algos.parts.kernels import Array, inlined, kernel
 from algos.parts.kernels.activations import RELU, through
-from algos.parts.kernels.lanes import LANES, load, store
+from algos.parts.kernels.lanes import LANES, load, nonzero_bits, store
 
 FILTERS = LANES
 
@@ -29,11 +30,15 @@ def _links(channels: int, height: int, width: int, size: int) -> tuple[Array, Ar
 @inlined
 def _scatter(pixels: Array, starts: Array, read: Array, of: Array, write: Array, to: Array) -> None:
     """to[write] += pixel · of[read], for each link of each non-zero pixel."""
-    for p in range(len(pixels)):
-        if pixels[p]:
-            pixel = float32(pixels[p])
-            for n in range(starts[p], starts[p + 1]):
-                store(to, write[n], 0, load(to, write[n], 0) + pixel * load(of, read[n], 0))
+    for first in range(0, len(pixels), LANES):
+        left = len(pixels) - first
+        bits = nonzero_bits(pixels, first) if left >= LANES else (1 << left) - 1
+        while bits:
+            p, bits = uint64(first + trailing_zeros(bits)), bits & (bits - 1)
+            if pixels[p]:
+                pixel = float32(pixels[p])
+                for n in range(starts[p], starts[p + uint64(1)]):
+                    store(to, write[n], 0, load(to, write[n], 0) + pixel * load(of, read[n], 0))
 
 
 @kernel
