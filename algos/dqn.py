@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from algos.agent import Metrics, Obs, Policy, Spec, Streams
 from algos.core import categorical
 from algos.core.value_losses import huber_loss
-from algos.parts.exploration import EpsilonConfig, StickyExploration
+from algos.parts.exploration import EpsilonConfig, StickyExploration, epsilon_greedy
 from algos.parts.metrics import seed_means
 from algos.parts.off_policy import Fit, OffPolicyAgent, OffPolicyConfig
 from algos.parts.optimizer import Adam
@@ -74,7 +74,7 @@ class DQN(OffPolicyAgent):
 
     def act(self, obs: Obs) -> Tensor:
         epsilon = self.config.epsilon(self.progress)
-        explore = self.sticky or categorical.epsilon_greedy
+        explore = self.sticky or epsilon_greedy
         choice = explore(self.preferences(obs, self.rng), epsilon, self.rng, action_mask(obs))
         return choice.unsqueeze(-1)
 

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from algos.core import noise
-from algos.core.host import is_ordinary
+from algos.core._host import is_ordinary
 from algos.core.noise import Rng
 
 
@@ -52,7 +51,7 @@ def forcing_mask(finished: Tensor, forced: int, count: int, mask: Tensor | None 
 def greedy(logits: Tensor, mask: Tensor | None = None) -> Tensor:
     """The likeliest legal choice `[…]`."""
     logits = masked(logits, mask)
-    if _suits_numpy(logits):
+    if is_ordinary(logits) and logits.ndim > 1 and not logits.requires_grad:
         return torch.from_numpy(logits.numpy().argmax(-1))
     return logits.max(-1).indices
 
@@ -111,10 +110,6 @@ def markov_sample(
 def epsilon_greedy(values: Tensor, epsilon: float, rng: Rng, mask: Tensor | None = None) -> Tensor:
     """With probability ε a uniform legal choice, and otherwise the best: `[…]`."""
     draws = noise.uniform((*values.shape[:-1], values.shape[-1] + 1), rng)
-    if mask is None and _suits_numpy(values) and _suits_numpy(draws):
-        drawn = draws.numpy()
-        ranked = np.where(drawn[..., :1] < np.float32(epsilon), drawn[..., 1:], values.numpy())
-        return torch.from_numpy(ranked.argmax(-1))
     return greedy(torch.where(draws[..., :1] < epsilon, draws[..., 1:], values), mask)
 
 
@@ -165,10 +160,6 @@ def reversed_mixture(log_probs: Tensor, epsilon: float, mask: Tensor | None = No
     if epsilon in (0, 1):
         return flipped if epsilon else own
     return torch.logaddexp(own + math.log1p(-epsilon), flipped + math.log(epsilon))
-
-
-def _suits_numpy(rows: Tensor) -> bool:
-    return is_ordinary(rows) and rows.dtype is torch.float32 and rows.ndim > 1 and not rows.requires_grad
 
 
 def _mirror(mask: Tensor) -> Tensor:

@@ -40,13 +40,14 @@ def squashed_sample(mean: Tensor, log_std: Tensor, rng: Rng) -> tuple[Tensor, Te
     eps = noise.normal(mean.shape, rng).to(torch.promote_types(mean.dtype, torch.float32))
     pre_tanh = torch.addcmul(mean, log_std.exp(), eps)
     # From ε itself: (u − μ)/σ loses every digit once σ is far below μ.
-    costs = 0.5 * eps.square() + (log_std + HALF_LOG_2PI) + _log_tanh_slope(pre_tanh)
+    costs = (log_std + HALF_LOG_2PI).add(eps.square(), alpha=0.5)
+    costs = costs.add(_log_sech(pre_tanh), alpha=2)
     return pre_tanh.tanh(), -costs.sum(-1)
 
 
 def squashed_log_prob(pre_tanh: Tensor, mean: Tensor, log_std: Tensor) -> Tensor:
     """The log-density of tanh(u), log N(u) − Σ log(1 − tanh²u), from u: `[…]`."""
-    return log_prob(pre_tanh, mean, log_std) - _log_tanh_slope(pre_tanh).sum(-1)
+    return log_prob(pre_tanh, mean, log_std) - 2 * _log_sech(pre_tanh).sum(-1)
 
 
 def ornstein_uhlenbeck(state: Tensor, rng: Rng, theta: float, sigma: float) -> Tensor:
@@ -59,6 +60,6 @@ def smoothed_action(action: Tensor, rng: Rng, sigma: float, clip: float) -> Tens
     return (action + (sigma * noise.normal(action.shape, rng)).clamp(-clip, clip)).clamp(-1, 1)
 
 
-def _log_tanh_slope(u: Tensor) -> Tensor:
-    """log(1 − tanh²u), exact even where tanh(u) rounds to ±1."""
-    return 2 * (math.log(2) - u - functional.softplus(-2 * u))
+def _log_sech(u: Tensor) -> Tensor:
+    """½·log(1 − tanh²u) = log 2 − u − log(1 + exp(−2u)), exact even where tanh(u) rounds to ±1."""
+    return (math.log(2) - u).add(functional.softplus(u, beta=-2), alpha=2)

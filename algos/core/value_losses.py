@@ -8,11 +8,14 @@ from torch.nn import functional
 
 from algos.core.shapes import require_same_shape
 
+# What `functional` calls, once it has broadcast two tensors that here have one shape.
+_losses, _UNREDUCED = torch._C._nn, 0
+
 
 def squared_loss(value: Tensor, target: Tensor) -> Tensor:
     """½·(V − y)²: `[…]`."""
     require_same_shape(value, target)
-    return 0.5 * functional.mse_loss(value, target.detach(), reduction="none")
+    return 0.5 * _losses.mse_loss(value, target.detach(), _UNREDUCED)
 
 
 def clipped_value_loss(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
@@ -25,7 +28,7 @@ def clipped_value_loss(value: Tensor, old_value: Tensor, target: Tensor, clip: f
 def huber_loss(value: Tensor, target: Tensor, delta: float = 1.0) -> Tensor:
     """½·u² where |u| ≤ δ and δ·(|u| − ½δ) beyond, with u = V − y: `[…]`."""
     require_same_shape(value, target)
-    return functional.huber_loss(value, target.detach(), reduction="none", delta=delta)
+    return _losses.huber_loss(value, target.detach(), _UNREDUCED, delta)
 
 
 def quantile_midpoints(count: int, device: torch.device | str | None = None) -> Tensor:

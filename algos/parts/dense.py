@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from algos.parts import kernels
 from algos.parts.kernels import Array, array_of
 from algos.parts.kernels.activations import LINEAR, RELU, TANH
 from algos.parts.kernels.dense import backward, forward
-from algos.parts.kernels.memory import addresses
+from algos.parts.kernels.memory import addresses, described, expected
 from algos.parts.settings import Activation
 
 Activations: TypeAlias = Sequence[Activation | None]
@@ -39,44 +40,55 @@ def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Ten
         return plain_dense(x, weights, activations)
     if torch.is_grad_enabled():
         return _apply(activations, x, *weights)  # type: ignore[no-any-return]
-    y, _ = _run(forward, weights, activations, (array_of(x),), False)
-    return torch.from_numpy(y)
+    return torch.from_numpy(_forward(x, weights, activations, 1)[1])
 
 
 @lru_cache(1024)
-def _layers(activations: tuple[Activation | None, ...], *shapes: torch.Size) -> Array:
-    """Each layer's width and activation, once it is sure that the weights fit together."""
-    (seeds, inputs, _), widths = shapes[0], []
-    for weight, bias, _ in zip(shapes[::2], shapes[1::2], activations, strict=True):
-        if (weight, bias) != ((seeds, inputs, bias[-1]), (seeds, bias[-1])):
-            raise ValueError("a weight does not fit the layer before it, or its bias")
-        widths.append(inputs := bias[-1])
-    return np.array([widths, [_CODES[activation] for activation in activations]], np.int64)
+def _layers(
+    activations: tuple[Activation | None, ...], weights: tuple[Any, ...]
+) -> tuple[Array, int, int]:
+    """The kernels' table of layers, the sum of the hidden widths, and the last width.
+
+    `weights` are as `described`. The kernels rely on this check of them.
+    """
+    (seeds, inputs, _), *rest = (shape for shape, *_ in weights)
+    widths = [bias[-1] for bias in rest[::2]]
+    pairs = zip(pairwise([inputs, *widths]), activations, strict=True)
+    shapes = [shape for (i, o), _ in pairs for shape in ((seeds, i, o), (seeds, o))]
+    if [shape for shape, *_ in weights] != shapes:
+        raise ValueError("a weight does not fit the layer before it, or its bias")
+    if weights != expected(shapes):
+        raise TypeError("if the first weight is float32 on the CPU, all of them must be")
+    codes = [_CODES[activation] for activation in activations]
+    return np.array([widths, codes], np.int64), sum(widths[:-1]), widths[-1]
 
 
-def _run(
-    kernel: Any,
-    weights: Sequence[Tensor],
-    activations: Activations,
-    values: tuple[Array, ...],
-    last: object,
-) -> Any:
-    """Call a kernel, which takes the weights by their addresses."""
-    layers = _layers(tuple(activations), *[weight.shape for weight in weights])
+def _located(weights: Sequence[Tensor]) -> tuple[Array, Sequence[Tensor]]:
+    """The weights' addresses, and the contiguous tensors to keep while those are in use."""
     if (found := addresses(weights)) is None:
-        weights = [weight.contiguous() for weight in weights]
-        if (found := addresses(weights)) is None:
-            raise TypeError("if the first weight is float32 on the CPU, all of them must be")
-    return kernel(*values, found, layers, last)
+        weights = [weight.clone(memory_format=torch.contiguous_format) for weight in weights]
+        found = addresses(weights)
+    return np.array(found, np.int64), weights
+
+
+def _forward(
+    x: Tensor, weights: Sequence[Tensor], activations: Activations, kept: int
+) -> tuple[Array, Array, Array, Array]:
+    """The input, the output, the hidden values of `kept` seeds, and the table of layers."""
+    layers, hidden_size, outputs = _layers(tuple(activations), described(weights))
+    given, (found, weights) = array_of(x), _located(weights)
+    seeds, batch, _ = given.shape
+    y = np.empty((seeds, batch, outputs), np.float32)
+    values = given, y, np.empty((kept, batch * hidden_size), np.float32), layers
+    forward(*values, found)
+    return values
 
 
 class _Dense(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, activations: Activations, x: Tensor, *weights: Tensor) -> Tensor:
-        given = array_of(x)
-        output, hidden = _run(forward, weights, activations, (given,), True)
-        ctx.activations, ctx.values = activations, (given, output, hidden)
-        y = torch.from_numpy(output)
+        ctx.activations, ctx.values = activations, _forward(x, weights, activations, x.shape[0])
+        ctx.layouts, y = described((x, *weights)), torch.from_numpy(ctx.values[1])
         # Saved, so that torch objects if one of them is changed in place before the backward pass.
         ctx.save_for_backward(x, *weights, y if activations[-1] else None)
         return y
@@ -88,12 +100,15 @@ class _Dense(torch.autograd.Function):
             return None, *kernels.plain_backward(
                 lambda x, *weights: plain_dense(x, weights, ctx.activations), inputs, outer
             )
+        if described(inputs) != ctx.layouts:
+            raise RuntimeError("a tensor's shape or dtype has changed since the forward pass")
         grads = [
             torch.empty_like(tensor, memory_format=torch.contiguous_format) if wanted else None
             for tensor, wanted in zip(inputs, ctx.needs_input_grad[1:], strict=True)
         ]
-        values = array_of(outer[0]), *ctx.values
-        _run(backward, inputs[1:], ctx.activations, values, addresses(grads))
+        targets = np.array([0 if grad is None else grad.data_ptr() for grad in grads], np.int64)
+        found, _kept = _located(inputs[1:])
+        backward(array_of(outer[0]), *ctx.values, found, targets)
         return None, *grads
 
 

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from algos.core import categorical
+from algos.parts import kernels
+from algos.parts.kernels.choosing import epsilon_max
 from algos.parts.schedules import linear
 from algos.parts.settings import Between, Fraction
 from algos.parts.spec import Obs, Spec, action_mask, batch_shape
@@ -25,6 +28,16 @@ def random_actions(obs: Obs, spec: Spec, rng: Streams) -> Tensor:
         shape, bounded = (*batch, actions.reals), torch.tensor(actions.bounded, device=spec.device)
         columns.append(torch.where(bounded, 2 * rng.uniform(shape) - 1, rng.normal(shape)))
     return torch.cat(columns, dim=-1)
+
+
+def epsilon_greedy(q: Tensor, epsilon: float, rng: Streams, mask: Tensor | None) -> Tensor:
+    """`categorical.epsilon_greedy`, by a compiled kernel where these values allow it."""
+    if mask is not None or q.ndim != 3 or q.requires_grad or not kernels.handles(q):
+        return categorical.epsilon_greedy(q, epsilon, rng, mask)
+    seeds, batch, actions = q.shape
+    draws, choices = rng.uniform((seeds, batch, actions + 1)), np.empty((seeds, batch), np.int64)
+    epsilon_max(kernels.array_of(q), draws.numpy(), float(epsilon), choices)
+    return torch.from_numpy(choices)
 
 
 @dataclass(frozen=True)

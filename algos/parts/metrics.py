@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from algos.core.host import is_ordinary
+from algos.core._host import is_ordinary
 from algos.parts.spec import Metrics
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from algos.core.host import is_ordinary
+from algos.core._host import is_ordinary
 from algos.parts import kernels
 from algos.parts.clock import timed
 from algos.parts.kernels.adam import adam_change, adam_step
-from algos.parts.kernels.memory import addresses
+from algos.parts.kernels.memory import addresses, described, expected
 from algos.parts.state import Stateful
 from algos.parts.weights import unflatten
 
@@ -39,7 +39,7 @@ def gradients(
 class Adam(Stateful):
     """For every seed, what `clip_grad_norm_` and `torch.optim.Adam` do for a single network."""
 
-    not_state = ("parameters", "_flat", "_views", "_shapes", "_sizes")
+    not_state = ("parameters", "_flat", "_views", "_expected", "_sizes")
     training_only = True
 
     def __init__(
@@ -55,8 +55,9 @@ class Adam(Stateful):
         first = self.parameters[0]
         if any(parameter.shape[:1] != first.shape[:1] for parameter in self.parameters):
             raise ValueError("every parameter needs the seeds as its first axis")
-        self._shapes = [parameter.shape for parameter in self.parameters]
-        self._sizes = np.array([shape[1:].numel() for shape in self._shapes], np.int64)
+        shapes = [parameter.shape for parameter in self.parameters]
+        self._expected = expected(2 * shapes)
+        self._sizes = np.array([shape[1:].numel() for shape in shapes], np.int64)
         # One buffer holds the gradient, and then the change that is made from it.
         self._flat = first.new_zeros(len(first), int(self._sizes.sum()))
         self._views = unflatten(self._flat, self.parameters)
@@ -85,12 +86,12 @@ class Adam(Stateful):
     def _step_in_place(self, grads: Sequence[Tensor]) -> Tensor | None:
         """The whole step by one kernel. None, with nothing done, if it cannot read the tensors."""
         tensors = [*self.parameters, *grads]
-        fits = [tensor.shape for tensor in tensors] == 2 * self._shapes
-        if not fits or self.mean.shape != self._flat.shape or (found := addresses(tensors)) is None:
+        if described(tensors) != self._expected or (found := addresses(tensors)) is None:
             return None
-        moments = self.mean.numpy(), self.square.numpy(), self.steps.numpy()
+        norms = np.empty(self._flat.shape[0], np.float32)
+        moments = self.mean.numpy(), self.square.numpy(), self.steps.numpy(), norms
         settings = self.lr, *self.betas, self.eps, self.max_grad_norm
-        norms = adam_step(found, self._sizes, *moments, *settings)
+        adam_step(np.array(found, np.int64), self._sizes, *moments, *settings)
         torch.autograd.graph.increment_version(self.parameters)
         return torch.from_numpy(norms)
 

@@ -1,6 +1,7 @@
 """A replay buffer with n-step returns."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class Transitions(NamedTuple):
 class Replay(Stateful):
     """A circular buffer of each seed's latest `capacity` steps, sampled uniformly."""
 
-    not_state = ("_offsets",)
+    not_state = ("_offsets", "_views")
     training_only = True
 
     def __init__(self, spec: Spec, capacity: int, gamma: float, n_step: int = 1) -> None:
@@ -47,6 +48,11 @@ class Replay(Stateful):
         self.data: dict[str, Obs] = {}
         self.frames = FrameStore(spec, self.slots // spec.num_envs)
         self._offsets = self.slots * torch.arange(spec.seeds, device=spec.device).unsqueeze(1)
+        self._views = _Views()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._views = _Views()  # It would keep the old buffers in memory.
 
     def __len__(self) -> int:
         """How many of each seed's slots start a whole window, and so can be sampled."""
@@ -68,7 +74,7 @@ class Replay(Stateful):
         head = self.added % self.slots
         slots = slice(head, head + self.num_envs)
         for name, buffer in self.data.items():
-            _write(buffer, row[name], slots)
+            self._views.write(buffer, row[name], slots)
         self.added += self.num_envs
 
     @timed("replay")
@@ -97,22 +103,22 @@ class Replay(Stateful):
         return Transitions(obs, action, reward, discount, take_rows(data["next_obs"], rows))
 
     def _fused_transitions(self, slots: Array) -> Transitions:
-        data, offsets = self.data, self._offsets.numpy()
+        data, views, offsets = self.data, self._views, self._offsets.numpy()
         last = rows = slots + offsets
         if self.n_step == 1:
-            reward = _rows_of(data["reward"], rows)
-            discount = np.float32(self.gamma) * ~_rows_of(data["terminated"], rows)
+            reward = views.take(data["reward"], rows)
+            discount = np.float32(self.gamma) * ~views.take(data["terminated"], rows)
         else:
             buffers = (data[name].numpy() for name in _WINDOW_FIELDS)
             found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
             n_step_windows(slots, *buffers, self.num_envs, self.n_step, self.gamma, *found)
             reward, discount, last = found[0], found[1], found[2] + offsets
         return Transitions(
-            _read(data["obs"], rows),
-            _read(data["action"], rows),
+            views.read(data["obs"], rows),
+            views.read(data["action"], rows),
             torch.from_numpy(reward),
             torch.from_numpy(discount),
-            _read(data["next_obs"], last),
+            views.read(data["next_obs"], last),
         )
 
     def _plain_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -125,21 +131,34 @@ class Replay(Stateful):
         return window.reward, window.discount, rows.gather(-1, window.last.unsqueeze(-1))[..., 0]
 
 
-def _write(buffer: Obs, new: Obs, slots: slice) -> None:
-    if not isinstance(buffer, Tensor):
-        map_nest(lambda *pair: _write(*pair, slots), buffer, new)
-    elif buffer.is_cpu:  # numpy's slices cost less.
-        buffer.numpy()[:, slots] = new.numpy(force=True)
-    else:
-        buffer[:, slots] = new
+class _Views:
+    """Reads and writes buffers `[S, slots, …]` on the CPU through numpy, whose calls cost less."""
 
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Tensor, Array, Array]] = {}
 
-def _read(buffer: Obs, rows: Array) -> Obs:
-    if not isinstance(buffer, Tensor):
-        return map_nest(lambda part: _read(part, rows), buffer)
-    return torch.from_numpy(_rows_of(buffer, rows))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Views, ()  # A copy of a view would be no view of the buffer's copy.
 
+    def write(self, buffer: Obs, new: Obs, slots: slice) -> None:
+        if type(buffer) is dict:
+            map_nest(partial(self.write, slots=slots), buffer, new)
+        elif buffer.is_cpu:
+            self._of(buffer)[1][:, slots] = new.numpy(force=True)
+        else:
+            buffer[:, slots] = new
 
-def _rows_of(buffer: Tensor, rows: Array) -> Array:
-    array = buffer.numpy()
-    return array.reshape(-1, *array.shape[2:]).take(rows, axis=0)
+    def read(self, buffer: Obs, rows: Array) -> Obs:
+        if type(buffer) is dict:
+            return map_nest(partial(self.read, rows=rows), buffer)
+        return torch.from_numpy(self.take(buffer, rows))
+
+    def take(self, buffer: Tensor, rows: Array) -> Array:
+        """The entries at `rows`, which count through all seeds' slots."""
+        return self._of(buffer)[2].take(rows, 0)
+
+    def _of(self, buffer: Tensor) -> tuple[Tensor, Array, Array]:
+        if (known := self._known.get(id(buffer))) is None:
+            array = buffer.numpy()
+            known = self._known[id(buffer)] = buffer, array, array.reshape(-1, *array.shape[2:])
+        return known

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from algos.core.host import is_ordinary
+from algos.parts.kernels import Array
 from algos.parts.state import Stateful
 
 POOL = 4096
@@ -19,7 +19,7 @@ POOL = 4096
 class Streams(Stateful):
     """Draws tensors `[S, …]` in which row i depends on the i-th seed's number alone."""
 
-    not_state = ("seeds", "device", "_key")
+    not_state = ("seeds", "device", "_key", "_arrays")
     training_only = True
 
     def __init__(
@@ -31,9 +31,15 @@ class Streams(Stateful):
         ]
         self._pools: dict[str, Tensor] = {}
         self._used: dict[str, int] = {}
+        self._arrays: dict[str, Array] = {}
+        """The pools that are on the CPU, since numpy's slices cost less."""
 
     def __len__(self) -> int:
         return len(self.seeds)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._arrays = {kind: pool.numpy() for kind, pool in self._pools.items() if pool.is_cpu}
 
     def fork(self, name: str) -> "Streams":
         """New RNGs that depend on the seeds and the name only. These stay as they are."""
@@ -53,33 +59,43 @@ class Streams(Stateful):
 
     def integers(self, high: int | Tensor, shape: Sequence[int]) -> Tensor:
         """Uniform on 0 to high − 1."""
-        bits = self._take("bits", shape, lambda g, n: g.integers(2**62, size=n))
-        if isinstance(high, int) and high > 0 and is_ordinary(bits):
-            return torch.from_numpy(bits.numpy() % high)
-        return bits % high
+        bits = self._slice("bits", shape, lambda g, n: g.integers(2**62, size=n))
+        if isinstance(high, int) and high > 0:
+            return _tensor(bits % high)
+        return _tensor(bits) % high
 
     def permutation(self, count: int) -> Tensor:
         """`[S, count]`: 0 to count − 1 in an order of each seed's own."""
-        return self._drawn(count, np.random.Generator.permutation)
+        return self._placed(self._drawn(count, np.random.Generator.permutation))
 
     def _take(self, kind: str, shape: Sequence[int], draw: Callable[..., Any]) -> Tensor:
+        return _tensor(self._slice(kind, shape, draw))
+
+    def _slice(self, kind: str, shape: Sequence[int], draw: Callable[..., Any]) -> Array | Tensor:
         if not shape or shape[0] != len(self.seeds):
             raise ValueError(f"a draw's first axis is the {len(self)} seeds: got {list(shape)}")
         count = math.prod(shape[1:])
         if count >= POOL:
-            return self._drawn(count, draw).view(shape)
+            return self._placed(self._drawn(count, draw)).view(shape)
         start = self._used.get(kind)
         if start is None or start + count > POOL:
-            self._pools[kind], start = self._drawn(POOL, draw), 0
+            rows, start = self._drawn(POOL, draw), 0
+            self._pools[kind] = self._placed(rows)
+            if self.device.type == "cpu":
+                self._arrays[kind] = rows
         self._used[kind] = start + count
-        pool = self._pools[kind]
-        if is_ordinary(pool):
-            return torch.from_numpy(pool.numpy()[:, start : start + count].reshape(shape))
-        return pool[:, start : start + count].view(shape)
+        pool = self._arrays.get(kind, self._pools[kind])
+        return pool[:, start : start + count].reshape(shape)
 
-    def _drawn(self, count: int, draw: Callable[..., Any]) -> Tensor:
-        rows = np.stack([draw(generator, count) for generator in self._generators])
+    def _drawn(self, count: int, draw: Callable[..., Any]) -> Array:
+        return np.stack([draw(generator, count) for generator in self._generators])
+
+    def _placed(self, rows: Array) -> Tensor:
         return torch.from_numpy(rows).to(self.device)
+
+
+def _tensor(values: Array | Tensor) -> Tensor:
+    return torch.from_numpy(values) if isinstance(values, np.ndarray) else values
 
 
 def _gumbel(generator: np.random.Generator, count: int) -> Any:

@@ -34,15 +34,16 @@ def adam_change(
 
 @kernel
 def adam_step(
-    tensors: Array, sizes: Array, mean: Array, square: Array, steps: Array,
+    tensors: Array, sizes: Array, mean: Array, square: Array, steps: Array, norms: Array,
     lr: float, beta1: float, beta2: float, eps: float, max_norm: float,
-) -> Array:  # fmt: skip
-    """Add `adam_change` to the parameters, a seed at a time, and return the gradients' norms.
+) -> None:  # fmt: skip
+    """Add `adam_change` to the parameters, a seed at a time, while its data is in the cache.
 
     `tensors` has the addresses of the parameters `[S, size]`, and then those of their gradients.
     """
-    norms, flat = np.empty(len(mean), float32), np.empty((1, mean.shape[1]), float32)
-    ends = sizes.cumsum()
+    flat, ends = np.empty((1, mean.shape[1]), float32), sizes.cumsum()
+    if ends[-1] != mean.shape[1] or square.shape != mean.shape or len(mean) != len(norms):
+        raise ValueError("Adam's moments do not fit its parameters")
     for s in range(len(mean)):
         for i, size in enumerate(sizes):
             grad, part = matrix_at(tensors[len(sizes) + i], s, 1, size), flat[0, ends[i] - size :]
@@ -56,4 +57,3 @@ def adam_step(
             weight, part = matrix_at(tensors[i], s, 1, size), flat[0, ends[i] - size :]
             for p in range(size):
                 weight[0, p] += part[p]
-    return norms

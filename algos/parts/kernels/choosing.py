@@ -1,6 +1,8 @@
-"""A categorical draw for each row, by the Gumbel-max trick."""
+"""A random choice for each row: by the Gumbel-max trick, or ε-greedy."""
 
 from math import inf
+
+from numpy import float32
 
 from algos.parts.kernels import Array, kernel
 
@@ -15,3 +17,15 @@ def gumbel_max(logits: Array, noise: Array, choices: Array) -> None:
             noisy = logits[row, k] - top + noise[row, k]
             if noisy > best:
                 choices[row], best = k, noisy
+
+
+@kernel
+def epsilon_max(values: Array, draws: Array, epsilon: float, choices: Array) -> None:
+    """choices `[S, B]` ← the argmax of values `[S, B, K]`, or where draws[…, 0] < ε of the rest.
+
+    A NaN counts as the largest, as in torch.
+    """
+    for s in range(values.shape[0]):
+        for b in range(values.shape[1]):
+            explores = draws[s, b, 0] < float32(epsilon)
+            choices[s, b] = draws[s, b, 1:].argmax() if explores else values[s, b].argmax()

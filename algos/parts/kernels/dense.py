@@ -135,17 +135,15 @@ def _parts(row: Array, batch: int, widths: Array) -> list[Array]:
 
 
 @kernel
-def forward(x: Array, weights: Array, layers: Array, keep: bool) -> tuple[Array, Array]:
-    """The last layer's output `[S, B, O]` and, if `keep`, each seed's hidden values for `backward`.
+def forward(x: Array, y: Array, hidden: Array, layers: Array, weights: Array) -> None:
+    """y `[S, B, O]` ← the last layer's output. `hidden` takes the other layers', a row a seed.
 
-    `weights` has the addresses of each layer's weight and bias, and `layers` `[2, L]` their
-    widths and activations.
+    It has one row only if no backward pass follows. `layers` `[2, L]` has each layer's width and
+    activation, and `weights` the addresses of its weight and bias.
     """
     (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]
-    y = np.empty((seeds, batch, widths[-1]), float32)
-    hidden = np.empty((seeds if keep else 1, batch * widths[:-1].sum()), float32)
     for s in range(seeds):
-        below, values = x[s], _parts(hidden[s if keep else 0], batch, widths[:-1])
+        below, values = x[s], _parts(hidden[s % len(hidden)], batch, widths[:-1])
         for i in range(len(widths)):
             out = values[i] if i < len(values) else y[s]
             weight = matrix_at(weights[2 * i], s, below.shape[1], widths[i])
@@ -156,12 +154,11 @@ def forward(x: Array, weights: Array, layers: Array, keep: bool) -> tuple[Array,
                 _product(below, weight, out)
                 _finish(bias, activations[i], out, out)
             below = out
-    return y, hidden
 
 
 @kernel
 def backward(
-    outer: Array, x: Array, y: Array, hidden: Array, weights: Array, layers: Array, wanted: Array
+    outer: Array, x: Array, y: Array, hidden: Array, layers: Array, weights: Array, wanted: Array
 ) -> None:
     """From the gradient of y, write those of x and the weights to the addresses that are not 0."""
     (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]

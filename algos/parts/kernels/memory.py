@@ -1,39 +1,43 @@
 """Tensors by their addresses.
 
 A kernel that takes addresses is compiled once for any number of tensors, and spares a numpy view
-of each, which costs as much as a small layer does. Its caller must check their shapes.
+of each, which costs as much as a small layer does. Its caller must check how they are `described`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numba
-import numpy as np
 import torch
 from numba.core import types
 from torch import Tensor
 
-from algos.parts.kernels import Array, inlined
+from algos.parts.kernels import inlined
 from algos.parts.kernels.lanes import intrinsic
 
 
-def addresses(tensors: Iterable[Tensor | None]) -> Array | None:
-    """Where each tensor begins, with 0 for None. They hold only while the tensors are kept.
+_layout = attrgetter("shape", "dtype", "is_cpu")
 
-    None unless every tensor is contiguous float32 in the CPU's memory.
-    """
-    found = []
-    for tensor in tensors:
-        if tensor is None:
-            found.append(0)
-            continue
-        if not (tensor.dtype is torch.float32 and tensor.is_cpu and tensor.is_contiguous()):
-            return None
-        address = tensor.data_ptr()
-        if not address and tensor.numel():  # It has a shape, but no memory.
-            return None
-        found.append(address)
-    return np.array(found, np.int64)
+
+def described(tensors: Sequence[Tensor]) -> tuple[Any, ...]:
+    """Each tensor's shape, dtype and whether it is on the CPU, to compare with `expected`."""
+    return tuple(map(_layout, tensors))
+
+
+def expected(shapes: Iterable[Sequence[int]]) -> tuple[Any, ...]:
+    """How tensors of these shapes are `described`, if a kernel can work on them."""
+    return tuple((shape, torch.float32, True) for shape in shapes)
+
+
+def addresses(tensors: Sequence[Tensor]) -> list[int] | None:
+    """Where each tensor begins, for as long as it is kept. None unless all are contiguous."""
+    if not all(map(Tensor.is_contiguous, tensors)):
+        return None
+    found = list(map(Tensor.data_ptr, tensors))
+    if 0 in found and any(t.numel() and not t.data_ptr() for t in tensors):
+        return None  # Such as the zeros that autograd stands in for without memory.
+    return found
 
 
 @intrinsic

@@ -9,7 +9,7 @@ def is_ordinary(tensor: Tensor) -> bool:
     return (
         type(tensor) is Tensor
         and tensor.is_cpu
-        and not torch.compiler.is_compiling()
+        and not torch.compiler.is_dynamo_compiling()
         and not _C._are_functorch_transforms_active()
         and not _C._len_torch_dispatch_stack()
         and not _C._is_torch_function_mode_enabled()
