@@ -7,7 +7,7 @@ from numpy import float32, uint64
 
 from algos.parts.kernels import Array, inlined, kernel
 from algos.parts.kernels.activations import LINEAR, through
-from algos.parts.kernels.lanes import LANES, SQUARE, flip, load, store
+from algos.parts.kernels.lanes import LANES, SQUARE, flip, load, prefetch, store
 from algos.parts.kernels.memory import matrix_at
 
 TILED_WEIGHTS = 128 * 128
@@ -17,31 +17,48 @@ TILED_OUTPUTS = 64
 
 
 @inlined
-def _tile(a: Array, b: Array, rows: Any, column: int, start: Any) -> Any:
-    """start + a[rows] @ b[:, column : column + LANES]. Six rows fill AVX2's registers."""
+def _tile(a: Array, b: Array, rows: Any, count: int, column: int, start: Any) -> Any:
+    """start + a[rows] @ b[:, column : column + LANES], for the first 4 or all 6 of `rows`."""
     r0, r1, r2, r3, r4, r5 = rows
     s0 = s1 = s2 = s3 = s4 = s5 = start
     for k in range(len(b)):
         lanes = load(b, k, column)
-        s0, s1, s2 = s0 + a[r0, k] * lanes, s1 + a[r1, k] * lanes, s2 + a[r2, k] * lanes
-        s3, s4, s5 = s3 + a[r3, k] * lanes, s4 + a[r4, k] * lanes, s5 + a[r5, k] * lanes
+        s0, s1 = s0 + a[r0, k] * lanes, s1 + a[r1, k] * lanes
+        s2, s3 = s2 + a[r2, k] * lanes, s3 + a[r3, k] * lanes
+        if count == 6:
+            s4, s5 = s4 + a[r4, k] * lanes, s5 + a[r5, k] * lanes
     return s0, s1, s2, s3, s4, s5
+
+
+@inlined
+def _band(
+    a: Array, b: Array, bias: Array, activation: int, y: Array, out: Array, r: int, count: int
+) -> None:
+    """`_tiled`, for `count` rows from row r."""
+    last, width = len(out) - 1, out.shape[1]
+    rows = (
+        uint64(r), uint64(min(r + 1, last)), uint64(min(r + 2, last)),
+        uint64(min(r + 3, last)), uint64(min(r + 4, last)), uint64(min(r + 5, last)),
+    )  # fmt: skip
+    for start in range(0, width, LANES):
+        column = min(start, width - LANES)
+        if len(b) >= LANES:  # The product then takes long enough to hide a wait for memory.
+            for i in range(count):
+                prefetch(y, rows[i], column)
+                prefetch(out, rows[i], column)
+        sums = _tile(a, b, rows, count, column, load(bias, 0, column))
+        for i in range(count):
+            store(out, rows[i], column, through(activation, sums[i], load(y, rows[i], column)))
 
 
 @kernel
 def _tiled(a: Array, b: Array, bias: Array, activation: int, y: Array, out: Array) -> None:
     """out ← `through`(a @ b + bias), for at least LANES columns. Tiles overlap at the edges."""
-    last, width = len(out) - 1, out.shape[1]
-    for r in range(0, len(out), 6):
-        rows = (
-            uint64(r), uint64(min(r + 1, last)), uint64(min(r + 2, last)),
-            uint64(min(r + 3, last)), uint64(min(r + 4, last)), uint64(min(r + 5, last)),
-        )  # fmt: skip
-        for start in range(0, width, LANES):
-            column = min(start, width - LANES)
-            sums = _tile(a, b, rows, column, load(bias, 0, column))
-            for i in range(6):
-                store(out, rows[i], column, through(activation, sums[i], load(y, rows[i], column)))
+    for r in range(0, len(out), 6):  # Six rows fill AVX2's registers.
+        if len(out) - r > 4:
+            _band(a, b, bias, activation, y, out, r, 6)
+        else:
+            _band(a, b, bias, activation, y, out, r, 4)
 
 
 @kernel
@@ -86,11 +103,12 @@ def _finish(bias: Array, activation: int, y: Array, out: Array) -> None:
 @kernel
 def _column_sums(grad: Array, out: Array) -> None:
     out[:], whole = 0, out.size - out.size % LANES
-    for column in range(0, whole, LANES):
-        lanes = load(out, 0, column)
-        for row in range(len(grad)):
-            lanes = lanes + load(grad, row, column)
-        store(out, 0, column, lanes)
+    for first in range(0, len(grad), SQUARE):  # In bands, so that the columns' sums overlap.
+        for column in range(0, whole, LANES):
+            lanes = load(out, 0, column)
+            for row in range(first, min(first + SQUARE, len(grad))):
+                lanes = lanes + load(grad, row, column)
+            store(out, 0, column, lanes)
     for column in range(whole, out.size):
         out[0, column] = grad[:, column].sum()
 
@@ -178,7 +196,7 @@ def backward(
                 _input_grad(grad, weight, zeros, -activations[i - 1], below, grads[i - 1])
             elif wanted[0]:
                 x_grad = matrix_at(wanted[0], s, batch, inputs)
-                _input_grad(grad, weight, zeros, LINEAR, x_grad, x_grad)
+                _input_grad(grad, weight, zeros, LINEAR, below, x_grad)
             if wanted[2 * i + 1]:
                 _weight_grad(below, grad, zeros, matrix_at(wanted[2 * i + 1], s, inputs, outputs))
             if wanted[2 * i + 2]:

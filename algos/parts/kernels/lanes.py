@@ -61,6 +61,20 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start to bring matrix[row, column] into the cache, and do not wait for it."""
+    byte_pointer, number = cgutils.voidptr_t, cgutils.int32_t
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_address(context, builder, matrix, *values), byte_pointer)
+        builder.call(function, [address, number(0), number(3), number(1)])  # To read, keep, data.
+
+    return types.void(matrix, types.intp, types.intp), code
+
+
+@intrinsic
 def flip(typing: Any, matrix: Any, row: Any, column: Any, out: Any) -> Any:
     """Copy the square of side SQUARE at matrix[row, column] to out[column, row], transposed."""
     half, side = SQUARE // 2, ir.VectorType(ir.FloatType(), SQUARE)
