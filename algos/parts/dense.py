@@ -4,7 +4,8 @@
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,13 +15,13 @@ from torch import Tensor
 from algos.parts import kernels
 from algos.parts.kernels import Array, array_of
 from algos.parts.kernels.activations import LINEAR, RELU, TANH
-from algos.parts.kernels.dense import Arrays, backward, forward
+from algos.parts.kernels.dense import backward, forward
+from algos.parts.kernels.memory import addresses, described, expected
 from algos.parts.settings import Activation
 
 Activations: TypeAlias = Sequence[Activation | None]
 
 _CODES = {None: LINEAR, "tanh": TANH, "relu": RELU}
-_UNWANTED = np.empty((0, 0, 0), np.float32)
 
 
 def plain_dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Tensor:
@@ -32,36 +33,62 @@ def plain_dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) 
 
 def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Tensor:
     """`plain_dense`, by a compiled kernel where these tensors allow it."""
-    seeds, inputs, _ = weights[0].shape
-    if (x.shape[0], x.shape[2]) != (seeds, inputs):
-        raise ValueError(f"this layer takes [{seeds}, …, {inputs}]: got {list(x.shape)}")
+    shape, (seeds, inputs, _) = x.shape, weights[0].shape
+    if shape[0] != seeds or shape[2] != inputs:
+        raise ValueError(f"this layer takes [{seeds}, …, {inputs}]: got {list(shape)}")
     if not (kernels.handles(x) and kernels.handles(weights[0])):
         return plain_dense(x, weights, activations)
     if torch.is_grad_enabled():
-        return _Dense.apply(activations, x, *weights)  # type: ignore[no-any-return, no-untyped-call]
-    return torch.from_numpy(_forward(x, weights, activations)[0][-1])
+        return _apply(activations, x, *weights)  # type: ignore[no-any-return]
+    return torch.from_numpy(_forward(x, weights, activations, 1)[1])
 
 
-@cache
-def _codes(*activations: Activation | None) -> Array:
-    return np.array([_CODES[activation] for activation in activations])
+@lru_cache(1024)
+def _layers(
+    activations: tuple[Activation | None, ...], weights: tuple[Any, ...]
+) -> tuple[Array, int, int]:
+    """The kernels' table of layers, the sum of the hidden widths, and the last width.
+
+    `weights` are as `described`. The kernels rely on this check of them.
+    """
+    (seeds, inputs, _), *rest = (shape for shape, *_ in weights)
+    widths = [bias[-1] for bias in rest[::2]]
+    pairs = zip(pairwise([inputs, *widths]), activations, strict=True)
+    shapes = [shape for (i, o), _ in pairs for shape in ((seeds, i, o), (seeds, o))]
+    if [shape for shape, *_ in weights] != shapes:
+        raise ValueError("a weight does not fit the layer before it, or its bias")
+    if weights != expected(shapes):
+        raise TypeError("if the first weight is float32 on the CPU, all of them must be")
+    codes = [_CODES[activation] for activation in activations]
+    return np.array([widths, codes], np.int64), sum(widths[:-1]), widths[-1]
+
+
+def _located(weights: Sequence[Tensor]) -> tuple[Array, Sequence[Tensor]]:
+    """The weights' addresses, and the contiguous tensors to keep while those are in use."""
+    if (found := addresses(weights)) is None:
+        weights = [weight.clone(memory_format=torch.contiguous_format) for weight in weights]
+        found = addresses(weights)
+    return np.array(found, np.int64), weights
 
 
 def _forward(
-    x: Tensor, weights: Sequence[Tensor], activations: Activations
-) -> tuple[Arrays, Arrays]:
-    """The input and each layer's output, and each layer's weight."""
-    arrays, rows = tuple(map(array_of, weights)), x.shape[:2]
-    values = array_of(x), *[np.empty((*rows, bias.shape[1]), np.float32) for bias in arrays[1::2]]
-    forward(values, arrays[::2], arrays[1::2], _codes(*activations))
-    return values, arrays[::2]
+    x: Tensor, weights: Sequence[Tensor], activations: Activations, kept: int
+) -> tuple[Array, Array, Array, Array]:
+    """The input, the output, the hidden values of `kept` seeds, and the table of layers."""
+    layers, hidden_size, outputs = _layers(tuple(activations), described(weights))
+    given, (found, weights) = array_of(x), _located(weights)
+    seeds, batch, _ = given.shape
+    y = np.empty((seeds, batch, outputs), np.float32)
+    values = given, y, np.empty((kept, batch * hidden_size), np.float32), layers
+    forward(*values, found)
+    return values
 
 
 class _Dense(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, activations: Activations, x: Tensor, *weights: Tensor) -> Tensor:
-        ctx.activations, ctx.arrays = activations, _forward(x, weights, activations)
-        y = torch.from_numpy(ctx.arrays[0][-1])
+        ctx.activations, ctx.values = activations, _forward(x, weights, activations, x.shape[0])
+        ctx.layouts, y = described((x, *weights)), torch.from_numpy(ctx.values[1])
         # Saved, so that torch objects if one of them is changed in place before the backward pass.
         ctx.save_for_backward(x, *weights, y if activations[-1] else None)
         return y
@@ -73,12 +100,17 @@ class _Dense(torch.autograd.Function):
             return None, *kernels.plain_backward(
                 lambda x, *weights: plain_dense(x, weights, ctx.activations), inputs, outer
             )
-        wanted = ctx.needs_input_grad[1:]
-        grads = tuple([
-            np.empty(tensor.shape, np.float32) if want or tensor.ndim == 2 else _UNWANTED
-            for tensor, want in zip(inputs, wanted, strict=True)
-        ])  # fmt: skip
-        codes = _codes(*ctx.activations)
-        backward(array_of(outer[0]), *ctx.arrays, codes, grads[0], grads[1::2], grads[2::2])
-        pairs = zip(grads, wanted, strict=True)
-        return None, *[torch.from_numpy(array) if want else None for array, want in pairs]
+        if described(inputs) != ctx.layouts:
+            raise RuntimeError("a tensor's shape or dtype has changed since the forward pass")
+        grads = [
+            torch.empty_like(tensor, memory_format=torch.contiguous_format) if wanted else None
+            for tensor, wanted in zip(inputs, ctx.needs_input_grad[1:], strict=True)
+        ]
+        targets = np.array([0 if grad is None else grad.data_ptr() for grad in grads], np.int64)
+        found, _kept = _located(inputs[1:])
+        backward(array_of(outer[0]), *ctx.values, found, targets)
+        return None, *grads
+
+
+# `Function.apply` only adds the handling of `torch.func` transforms, which `dense` has ruled out.
+_apply = super(torch.autograd.Function, _Dense).apply  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """A replay buffer with n-step returns."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from algos.core.returns import n_step_return
 from algos.parts import kernels
 from algos.parts.clock import timed
 from algos.parts.frames import FrameStore
+from algos.parts.kernels import Array
 from algos.parts.kernels.windows import n_step_windows
 from algos.parts.nest import map_nest
 from algos.parts.rollout import take_rows
@@ -35,7 +37,7 @@ class Transitions(NamedTuple):
 class Replay(Stateful):
     """A circular buffer of each seed's latest `capacity` steps, sampled uniformly."""
 
-    not_state = ("_offsets",)
+    not_state = ("_offsets", "_views")
     training_only = True
 
     def __init__(self, spec: Spec, capacity: int, gamma: float, n_step: int = 1) -> None:
@@ -46,6 +48,11 @@ class Replay(Stateful):
         self.data: dict[str, Obs] = {}
         self.frames = FrameStore(spec, self.slots // spec.num_envs)
         self._offsets = self.slots * torch.arange(spec.seeds, device=spec.device).unsqueeze(1)
+        self._views = _Views()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._views = _Views()  # It would keep the old buffers in memory.
 
     def __len__(self) -> int:
         """How many of each seed's slots start a whole window, and so can be sampled."""
@@ -64,15 +71,11 @@ class Replay(Stateful):
             row |= {"ended": step.terminated | step.truncated, "first": step.first}
         if not self.data:
             self.data = map_nest(lambda t: t.new_zeros(len(t), self.slots, *t.shape[2:]), row)
-        map_nest(self._write, self.data, row)
-        self.added += self.num_envs
-
-    def _write(self, buffer: Tensor, new: Tensor) -> None:
         head = self.added % self.slots
-        if buffer.is_cpu:  # numpy's slices cost less.
-            buffer.numpy()[:, head : head + self.num_envs] = new.numpy(force=True)
-        else:
-            buffer[:, head : head + self.num_envs] = new
+        slots = slice(head, head + self.num_envs)
+        for name, buffer in self.data.items():
+            self._views.write(buffer, row[name], slots)
+        self.added += self.num_envs
 
     @timed("replay")
     def sample(self, batch_size: int, rng: Streams) -> Transitions:
@@ -82,23 +85,41 @@ class Replay(Stateful):
 
     def transitions(self, slots: Tensor) -> Transitions:
         """The windows that start at `slots` `[S, B]`."""
+        if kernels.handles(self.data["reward"]):
+            obs, action, reward, discount, next_obs = self._fused_transitions(slots.numpy())
+        else:
+            obs, action, reward, discount, next_obs = self._plain_transitions(slots)
+        unpack = self.frames.unpack
+        return Transitions(unpack(obs), action, reward, discount, unpack(next_obs))
+
+    def _plain_transitions(self, slots: Tensor) -> Transitions:
         data, rows = self.data, slots + self._offsets
         obs, action = take_rows((data["obs"], data["action"]), rows)
         if self.n_step == 1:
             reward, terminated = take_rows((data["reward"], data["terminated"]), rows)
             discount = self.gamma * ~terminated
         else:
-            fused = kernels.handles(data["reward"])
-            reward, discount, rows = (self._fused_windows if fused else self._plain_windows)(slots)
-        obs, next_obs = map(self.frames.unpack, (obs, take_rows(data["next_obs"], rows)))
-        return Transitions(obs, action, reward, discount, next_obs)
+            reward, discount, rows = self._plain_windows(slots)
+        return Transitions(obs, action, reward, discount, take_rows(data["next_obs"], rows))
 
-    def _fused_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        buffers = (self.data[name].numpy() for name in _WINDOW_FIELDS)
-        found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
-        n_step_windows(slots.numpy(), *buffers, self.num_envs, self.n_step, self.gamma, *found)
-        reward, discount, last = map(torch.from_numpy, found)
-        return reward, discount, last + self._offsets
+    def _fused_transitions(self, slots: Array) -> Transitions:
+        data, views, offsets = self.data, self._views, self._offsets.numpy()
+        last = rows = slots + offsets
+        if self.n_step == 1:
+            reward = views.take(data["reward"], rows)
+            discount = np.float32(self.gamma) * ~views.take(data["terminated"], rows)
+        else:
+            buffers = (data[name].numpy() for name in _WINDOW_FIELDS)
+            found = [np.empty(slots.shape, kind) for kind in (np.float32, np.float32, np.int64)]
+            n_step_windows(slots, *buffers, self.num_envs, self.n_step, self.gamma, *found)
+            reward, discount, last = found[0], found[1], found[2] + offsets
+        return Transitions(
+            views.read(data["obs"], rows),
+            views.read(data["action"], rows),
+            torch.from_numpy(reward),
+            torch.from_numpy(discount),
+            views.read(data["next_obs"], last),
+        )
 
     def _plain_windows(self, slots: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         later = self.num_envs * torch.arange(self.n_step, device=slots.device)
@@ -108,3 +129,36 @@ class Replay(Stateful):
         ended[..., :-1] |= first[..., 1:]  # A resume may have broken an episode off.
         window = n_step_return(rewards, terminated=terminated, ended=ended, gamma=self.gamma)
         return window.reward, window.discount, rows.gather(-1, window.last.unsqueeze(-1))[..., 0]
+
+
+class _Views:
+    """Reads and writes buffers `[S, slots, …]` on the CPU through numpy, whose calls cost less."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Tensor, Array, Array]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Views, ()  # A copy of a view would be no view of the buffer's copy.
+
+    def write(self, buffer: Obs, new: Obs, slots: slice) -> None:
+        if type(buffer) is dict:
+            map_nest(partial(self.write, slots=slots), buffer, new)
+        elif buffer.is_cpu:
+            self._of(buffer)[1][:, slots] = new.numpy(force=True)
+        else:
+            buffer[:, slots] = new
+
+    def read(self, buffer: Obs, rows: Array) -> Obs:
+        if type(buffer) is dict:
+            return map_nest(partial(self.read, rows=rows), buffer)
+        return torch.from_numpy(self.take(buffer, rows))
+
+    def take(self, buffer: Tensor, rows: Array) -> Array:
+        """The entries at `rows`, which count through all seeds' slots."""
+        return self._of(buffer)[2].take(rows, 0)
+
+    def _of(self, buffer: Tensor) -> tuple[Tensor, Array, Array]:
+        if (known := self._known.get(id(buffer))) is None:
+            array = buffer.numpy()
+            known = self._known[id(buffer)] = buffer, array, array.reshape(-1, *array.shape[2:])
+        return known

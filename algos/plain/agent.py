@@ -41,7 +41,7 @@ class PlainAgent(Agent):
 
     def count_step(self) -> None:
         self.steps += self.spec.num_envs
-        self.module.steps = self.steps  # type: ignore[assignment]
+        self.module.steps = self.steps
 
     def choose(self, method: str, obs: Obs, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The actions, and the memory after them."""
@@ -76,7 +76,8 @@ class PlainAgent(Agent):
 
     def update(self, batch: Any, progress: float) -> Metrics:
         """One step of each optimiser, with the learning rates due at this part of the budget."""
-        metrics, scale = {}, 1 - progress if self.config.anneal_lr else 1.0
+        metrics: Metrics = {}
+        scale = 1 - progress if self.config.anneal_lr else 1.0
         for name, optimizer in self.optimizers.items():
             result = self.module.call(name, batch)
             if result is None:

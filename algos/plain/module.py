@@ -20,7 +20,7 @@ class PlainConfig(AgentConfig):
     normalize_obs: bool = True  # Standardise vector observations by running statistics.
 
 
-class PlainModule(nn.Module, Learner):  # type: ignore[misc]
+class PlainModule(nn.Module, Learner):
     """No tensor has a seed axis. Observations are floats `[B, …]`, images in [0, 1].
 
     The methods run eagerly, for all seeds at once, so numbers and branches behave as in a plain

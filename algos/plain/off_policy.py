@@ -27,7 +27,7 @@ class OffPolicyConfig(PlainConfig):
 
 
 class OffPolicyModule(PlainModule):
-    """Its losses get `Transitions` `[B, …]`: a value's target is `reward + discount·V(next_obs)`."""
+    """Its losses get `Transitions` `[B, …]`, sampled uniformly from the replay buffer."""
 
     config: OffPolicyConfig
 
@@ -56,7 +56,7 @@ class ReplayAgent(PlainAgent):
         self.count_step()
 
     def learn(self) -> Metrics | None:
-        config, metrics = self.config, {}
+        config, metrics = self.config, dict[str, Any]()
         if self.steps < config.learning_starts or not len(self.replay):
             return None
         rounds = times_due(config.train_every, self.steps - self.spec.num_envs, self.steps)

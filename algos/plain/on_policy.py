@@ -85,7 +85,8 @@ class RolloutAgent(PlainAgent):
     def learn(self) -> Metrics | None:
         if not self.rollout.full:
             return None
-        config, batch, metrics = self.config, self._prepared(self.rollout.take()), {}
+        config, batch = self.config, self._prepared(self.rollout.take())
+        metrics: Metrics = {}
         progress = (self.steps - config.rollout_steps * self.spec.num_envs) / self.spec.budget
         for _ in range(config.epochs):
             for minibatch in minibatches(batch, config.minibatches, self.rng):

@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map
 
 from algos.parts.lifting import attributes
 from algos.parts.lifting.layers import transposed
+from algos.parts.lifting.vmap import batched
 from algos.parts.nest import map_nest
 from algos.parts.state import restored, saved_form
 
@@ -18,6 +19,7 @@ class Build:
 
     def __init__(self, root: nn.Module, shared: set[int]) -> None:
         self.root = root
+        self._identity: list[tuple[int, int, bool]] = []
         self.modules = [module for module in root.modules() if id(module) not in shared]
         self.parameters = {name: p for name, p in root.named_parameters() if id(p) not in shared}
         self._buffers: list[attributes.Place] = [
@@ -53,6 +55,18 @@ class Build:
                 holder[name] = new[id(original)]
             else:
                 holder[name] = tree_map(lambda leaf: new.get(id(leaf), leaf), original)
+
+    def bind_batched(self, weights: list[Tensor]) -> None:
+        """`bind` stacked weights, for vmap. They stay bound until one is replaced or frozen."""
+        identity = [(id(weight), weight.data_ptr(), weight.requires_grad) for weight in weights]
+        if identity != self._identity:
+            with torch.enable_grad():
+                self.bind([batched(transposed(weight)) for weight in weights])
+            self._identity = identity
+
+    def unbind(self) -> None:
+        self.bind(list(self.parameters.values()))
+        self._identity = []
 
     def call(self, weights: Sequence[Tensor], method: str, args: Any, kwargs: Any) -> Any:
         self.bind(weights)

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import handle_torch_function
 
 from algos.parts.dense import Activations, dense
 from algos.parts.gru import gru
-from algos.parts.lifting.vmap import Rule, seed_by_seed
+from algos.parts.lifting.vmap import Rule, on_stacked, seed_by_seed
 from algos.parts.settings import Activation
 from algos.parts.streams import Streams
 
@@ -48,6 +47,7 @@ class Chain(NamedTuple):
     """Linear layers in a row, each with the activation after it, for one call of the kernel."""
 
     layers: list[nn.Module]
+    """With the activations' modules."""
     activations: list[Activation | None]
 
     @property
@@ -55,14 +55,15 @@ class Chain(NamedTuple):
         return [tensor for layer in self.layers for tensor in layer._parameters.values()]
 
     def __call__(self, x: Tensor) -> Any:
-        return handle_torch_function(linears, (x,), x, self.weights, self.activations)
+        y = on_stacked(partial(linears, activations=self.activations), x, self.weights)
+        return _in_turn(self.layers, x) if y is NotImplemented else y
 
 
 def chains(sequence: nn.Module) -> list[Callable[[Any], Any]]:
     """The layers of an `nn.Sequential`, with those that the kernel knows joined into chains."""
     steps: list[Any] = []
     for layer in sequence._modules.values():
-        kind = type(layer) if layer is not None and is_unchanged(layer) else object
+        kind: Any = type(layer) if layer is not None and is_unchanged(layer) else object
         chain = steps[-1] if steps and isinstance(steps[-1], Chain) else None
         if kind is nn.Linear and getattr(layer, "bias", None) is not None:
             if chain is None:
@@ -70,6 +71,7 @@ def chains(sequence: nn.Module) -> list[Callable[[Any], Any]]:
             chain.layers.append(layer)  # type: ignore[arg-type]
             chain.activations.append(None)
         elif kind in _ACTIVATIONS and chain is not None and chain.activations[-1] is None:
+            chain.layers.append(layer)  # type: ignore[arg-type]
             chain.activations[-1] = _ACTIVATIONS[kind]
         else:
             steps.append(layer)
@@ -90,7 +92,7 @@ def fuse(module: nn.Module) -> None:
         vars(module)["flatten_parameters"] = lambda: None
 
 
-def _in_turn(steps: list[Callable[[Any], Any]], input: Any) -> Any:
+def _in_turn(steps: Sequence[Callable[[Any], Any]], input: Any) -> Any:
     for step in steps:
         input = step(input)
     return input
@@ -148,7 +150,24 @@ def _cell(function: Callable[..., Any], layer: Callable[..., tuple[Tensor, ...]]
 
 
 def _set_data(rng: Streams, tensor: Tensor, value: Tensor) -> None:
-    tensor.data.copy_(value.detach())
+    tensor.detach().copy_(value.detach())
+
+
+def _along_few(function: Callable[..., Tensor]) -> Rule:
+    """torch vectorises along the last axis, which a few actions do not fill. So it is moved."""
+
+    def rule(rng: Streams, input: Tensor, dim: Any = None, *rest: Any, **options: Any) -> Any:
+        if dim != -1 or input.ndim < 3 or input.shape[-1] >= 8 or not input.is_cpu:
+            return NotImplemented
+        y = function(input.mT.contiguous(), -2, *rest, **options)
+        return y.mT.contiguous() if y.ndim == input.ndim else y
+
+    return rule
+
+
+_OVER_ACTIONS = (
+    functional.softmax, functional.log_softmax, Tensor.softmax, Tensor.log_softmax, Tensor.logsumexp,
+)  # fmt: skip
 
 
 def _lerp_(rng: Streams, tensor: Tensor, end: Tensor, weight: Any) -> Any:
@@ -165,9 +184,9 @@ _FASTER_IN_A_LOOP = (
 _TENSOR: Any = Tensor
 
 RULES: dict[Any, Rule] = {
-    linears: lambda rng, *args: linears(*args),
     functional.linear: _linear,
     Tensor.lerp_: _lerp_,
+    **{function: _along_few(function) for function in _OVER_ACTIONS},
     torch.gru: _recurrent(torch.gru, _gru_layer),
     torch.lstm: _recurrent(torch.lstm, _lstm_layer),
     torch.gru_cell: _cell(torch.gru_cell, _gru_layer),

@@ -2,8 +2,8 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
@@ -15,11 +15,11 @@ from torch.distributions import Distribution
 from algos.parts.lifting import attributes, global_rngs, layers, sampling
 from algos.parts.lifting.builds import Build, stack_parameters
 from algos.parts.lifting.vmap import Vmap, batched, stacked
-from algos.parts.nest import map_nest
+from algos.parts.nest import map_nest, tensors_in
 from algos.parts.streams import Streams
 
 _RULES = layers.RULES | sampling.RULES
-_LIBRARIES = str(Path(torch.__file__).parent), str(Path(__file__).parent), traceback.__file__
+_LIBRARIES = str(Path(torch.__file__).parent), str(Path(__file__).parent)
 
 
 def lift(factory: Callable[[], nn.Module], rng: Streams) -> "Lifted":
@@ -76,7 +76,7 @@ class Lifted(nn.Module):
         """The first seed's module, to read from."""
         if self.reason is None:
             self._unstack_attributes()
-        self.builds[0].bind(list(self.builds[0].parameters.values()))
+        self.builds[0].unbind()
         return self.builds[0].root
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -88,36 +88,47 @@ class Lifted(nn.Module):
         """A method of the module, for every seed."""
         if torch._C._are_functorch_transforms_active():
             raise RuntimeError("a lifted module cannot be called within a `torch.func` transform")
-        with _unvalidated():
-            if self.reason is not None:
-                return self._call_each(method, args, kwargs)
-            seeds, versions = len(self.rng), self._versions()
-            restore = attributes.snapshot(
-                self._changing, lambda t: batched(stacked(t, seeds).clone())
+        # A distribution's check of its arguments would stop all seeds when one has diverged.
+        validates, Distribution._validate_args = Distribution._validate_args, False
+        try:
+            return (self._call_each if self.reason else self._try_all)(method, args, kwargs)
+        finally:
+            Distribution._validate_args = validates
+
+    def _try_all(self, method: str, args: Any, kwargs: Any) -> Any:
+        given = [*self._weights, *tensors_in(args)]
+        versions = [tensor._version for tensor in given]
+        restore = attributes.snapshot(self._changing, self._clone)
+        try:
+            return self._call_all(method, args, kwargs)
+        except (MemoryError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:
+            reason = _cause(error)
+        if [tensor._version for tensor in given] != versions:
+            raise RuntimeError(
+                f"`{method}` changed a parameter or an input, and then could not be batched: "
+                f"{reason}. Set `batched = False` in the module's class"
             )
-            try:
-                return self._call_all(method, args, kwargs)
-            except (MemoryError, torch.OutOfMemoryError):
-                raise
-            except Exception as error:
-                reason = _cause(error)
-            if self._versions() != versions:
-                raise RuntimeError(
-                    f"`{method}` changed a parameter and then could not be batched: {reason}. "
-                    "Set `batched = False` in the module's class"
-                )
-            restore()
-            self._unstack_attributes()
-            result = self._call_each(method, args, kwargs)  # A mistake in it raises here, plainly.
-            self._give_up(reason)
-            return result
+        restore()
+        self._shared.unbind()
+        self._unstack_attributes()
+        result = self._call_each(method, args, kwargs)  # A mistake in it raises here, plainly.
+        self._give_up(reason)
+        return result
 
     def _call_all(self, method: str, args: Any, kwargs: Any) -> Any:
-        self._shared.bind([batched(layers.transposed(weight)) for weight in self._weights])
-        args, kwargs = map_nest(lambda value: batched(self._checked(value)), (args, kwargs))
-        with nullcontext() if self._is_stock else global_rngs.forbidden(), Vmap(self.rng, _RULES):
+        self._shared.bind_batched(self._weights)
+        args, kwargs = map_nest(self._batched, args), kwargs and map_nest(self._batched, kwargs)
+        with nullcontext() if self._is_stock else global_rngs.Forbidden(), Vmap(self.rng, _RULES):
             result = getattr(self._shared.root, method)(*args, **kwargs)
         return map_nest(lambda value: stacked(_returnable(value), len(self.rng)), result)
+
+    def _batched(self, value: Any) -> Any:
+        return batched(self._checked(value))
+
+    def _clone(self, tensor: Tensor) -> Any:
+        return batched(stacked(tensor, len(self.rng)).clone())
 
     def _call_each(self, method: str, args: Any, kwargs: Any) -> Any:
         weights = [layers.transposed(weight).contiguous() for weight in self._weights]
@@ -146,9 +157,6 @@ class Lifted(nn.Module):
 
     def _row(self, row: int, value: Any) -> Any:
         return self._checked(value)[row] if isinstance(value, Tensor) else value
-
-    def _versions(self) -> list[int]:
-        return [weight._version for weight in self._weights]
 
     def _give_up(self, reason: str) -> None:
         self.reason = reason
@@ -256,17 +264,6 @@ def _only_chain(root: nn.Module, build: Build) -> Any:
     return steps[0].activations if len(steps[0].weights) == len(build.parameters) else None
 
 
-@contextmanager
-def _unvalidated() -> Iterator[None]:
-    """A distribution's check of its arguments would stop all seeds when one has diverged."""
-    before = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        Distribution.set_default_validate_args(before)
-
-
 def _returnable(value: Any) -> Any:
     if not isinstance(value, Tensor | bool | int | float | str):
         kind = type(value).__name__
@@ -292,8 +289,7 @@ def _cause(error: Exception) -> str:
     if any(sign in str(error) for sign in ("data-dependent", ".item()", "storage")):
         text = "it reads a tensor's value into Python"
     frames = traceback.extract_tb(error.__traceback__)
-    libraries = (*_LIBRARIES, contextmanager.__code__.co_filename)
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{text[:120]}{place}"
 

@@ -49,7 +49,8 @@ def _multinomial(
     if replacement and num_samples > 1:
         logits = logits.unsqueeze(-2).expand(*logits.shape[:-1], num_samples, -1)
         return (logits + rng.gumbel(logits.shape)).argmax(-1)
-    return (logits + rng.gumbel(logits.shape)).topk(num_samples).indices
+    scores = logits + rng.gumbel(logits.shape)
+    return scores.argmax(-1, keepdim=True) if num_samples == 1 else scores.topk(num_samples).indices
 
 
 def _normal(rng: Streams, *args: Any, **kwargs: Any) -> Any:
@@ -92,6 +93,7 @@ _RARER = (
     torch.randperm, torch.randint_like, torch.bernoulli, Tensor.bernoulli, torch.poisson,
     torch._standard_gamma, torch._sample_dirichlet, functional.gumbel_softmax,
     functional.dropout1d, functional.dropout2d, functional.dropout3d, functional.alpha_dropout,
+    torch.nn.init.uniform_, torch.nn.init.normal_, torch.nn.init.kaiming_uniform_,
 )  # fmt: skip
 
 RULES: dict[Any, Rule] = {

@@ -6,6 +6,7 @@ can step out of it into a compiled kernel. The code runs eagerly: numbers and br
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import torch
@@ -23,7 +24,7 @@ Rule: TypeAlias = Callable[..., Any]
 _LEVEL = 1
 
 # It asks the user to report each operation that vmap loops over. The loop is right, and brief.
-functorch._set_vmap_fallback_warning_enabled(False)
+functorch._set_vmap_fallback_warning_enabled(False)  # type: ignore[attr-defined]
 
 
 def batched(value: Any) -> Any:
@@ -37,6 +38,23 @@ def stacked(value: Any, seeds: int) -> Any:
     if functorch.maybe_get_bdim(value) == 0:
         return functorch.get_unwrapped(value)
     return functorch._remove_batch_dim(value, _LEVEL, seeds, 0)
+
+
+def on_stacked(
+    function: Callable[[Tensor, list[Tensor]], Tensor], x: Tensor, weights: list[Tensor]
+) -> Any:
+    """What a rule does, with less overhead, for a function of an input and batched weights."""
+    if functorch.maybe_current_level() != _LEVEL or not all(
+        map(functorch.is_batchedtensor, weights)
+    ):
+        return NotImplemented
+    transform = functorch.pop_dynamic_layer_stack()
+    try:
+        with torch._C.DisableTorchFunction():
+            weights = list(map(functorch.get_unwrapped, weights))
+            return batched(function(stacked(x, weights[0].shape[0]), weights))
+    finally:
+        functorch.push_dynamic_layer_stack(transform)
 
 
 def seed_by_seed(function: Callable[..., Any]) -> Rule:
@@ -95,8 +113,9 @@ class Vmap(TorchFunctionMode):
             return func(*args, **kwargs)
         seeds, transform = len(self._rng), functorch.pop_dynamic_layer_stack()
         try:
-            own, named = map_nest(lambda value: stacked(value, seeds), (args, kwargs))
-            result = rule(self._rng, *own, **named)
+            unwrapped = partial(stacked, seeds=seeds)
+            named = kwargs and map_nest(unwrapped, kwargs)
+            result = rule(self._rng, *map_nest(unwrapped, args), **named)
         finally:
             functorch.push_dynamic_layer_stack(transform)
         return func(*args, **kwargs) if result is NotImplemented else map_nest(batched, result)

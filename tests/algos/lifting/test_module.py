@@ -103,11 +103,14 @@ BATCHED = {
     "mlp": lambda: nn.Sequential(nn.Linear(WIDTH, 17), nn.ReLU(), nn.Linear(17, 4), nn.Tanh()),
     "no bias": lambda: nn.Sequential(nn.Linear(WIDTH, 7, bias=False), nn.GELU(), nn.Linear(7, 4)),
     "residual": lambda: Function(
-        residual, first=nn.Linear(WIDTH, 8),
+        residual,
+        first=nn.Linear(WIDTH, 8),
         block=nn.Sequential(nn.Sigmoid(), nn.LayerNorm(8), nn.Linear(8, 8), nn.ReLU(inplace=True)),
     ),
     "batch norm": lambda: nn.Sequential(nn.Linear(WIDTH, 7), nn.ReLU(), nn.BatchNorm1d(7)),
-    "embedding": lambda: Function(lambda self, x: self.table((x > 0).sum(1)), table=nn.Embedding(13, 4)),
+    "embedding": lambda: Function(
+        lambda self, x: self.table((x > 0).sum(1)), table=nn.Embedding(13, 4)
+    ),
     "convolution": lambda: nn.Sequential(
         nn.Unflatten(1, (1, 3, 4)), nn.Conv2d(1, 2, 2, padding=1), nn.MaxPool2d(2), nn.Flatten()
     ),
@@ -116,37 +119,53 @@ BATCHED = {
     "two-way gru": sequence(nn.GRU, bidirectional=True),
     "lstm": sequence(nn.LSTM, num_layers=2, batch_first=True),
     "rnn": sequence(nn.RNN),
-    "gru cell": lambda: Function(lambda self, x: self.cell(x, self.cell(x)), cell=nn.GRUCell(WIDTH, 4)),
-    "lstm cell": lambda: Function(lambda self, x: self.cell(x, self.cell(x))[0], cell=nn.LSTMCell(WIDTH, 4)),
+    "gru cell": lambda: Function(
+        lambda self, x: self.cell(x, self.cell(x)), cell=nn.GRUCell(WIDTH, 4)
+    ),
+    "lstm cell": lambda: Function(
+        lambda self, x: self.cell(x, self.cell(x))[0], cell=nn.LSTMCell(WIDTH, 4)
+    ),
     "attention": lambda: nn.Sequential(
         nn.Unflatten(1, (3, 4)), nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0, batch_first=True)
     ),
     "own weights": lambda: Function(
         lambda self, x: x @ self.w * self.scale + self.fixed,
-        w=nn.Parameter(torch.randn(WIDTH, 4)), scale=nn.Parameter(torch.tensor(2.0)),
+        w=nn.Parameter(torch.randn(WIDTH, 4)),
+        scale=nn.Parameter(torch.tensor(2.0)),
         fixed=torch.randn(4),
     ),
     "state": stateful(counting),
     "written in place": with_linear(written_in_place),
     "list of weights": aliased,
     "hook": hooked,
+    "softmax": with_linear(
+        lambda self, x: distributions.Categorical(logits=self.layer(x)).entropy()
+    ),
     "tied": tied,
     "penalty": with_linear(penalised),
     "weight norm": lambda: nn.utils.parametrizations.weight_norm(nn.Linear(WIDTH, 4)),
-}  # fmt: skip
+}
 SEED_BY_SEED = {
-    "branch": (with_linear(lambda self, x: self.layer(x if x.sum() > 0 else -x)), "value into Python"),
+    "branch": (
+        with_linear(lambda self, x: self.layer(x if x.sum() > 0 else -x)),
+        "value into Python",
+    ),
     "item": (with_linear(lambda self, x: self.layer(x) * x.max().item()), "value into Python"),
     "numpy": (with_linear(lambda self, x: self.layer(torch.from_numpy(x.numpy()))), "into Python"),
     "mask": (with_linear(lambda self, x: self.layer(x) + x[x > 0].sum()), "dynamic shape"),
-    "flat weights": (with_linear(lambda self, x: self.layer(x) * self.layer.weight.view(-1)[5]), "view"),
+    "flat weights": (
+        with_linear(lambda self, x: self.layer(x) * self.layer.weight.view(-1)[5]),
+        "view",
+    ),
     "late branch": (stateful(counting_then_reading), "test_module.py, line"),
     "closure": (closed_over, "`Function.function` differs between seeds"),
     "number": (
-        lambda: Function(lambda self, x: self.layer(x) * self.k, layer=nn.Linear(WIDTH, 4), k=random.random()),
+        lambda: Function(
+            lambda self, x: self.layer(x) * self.k, layer=nn.Linear(WIDTH, 4), k=random.random()
+        ),
         "`Function.k` differs between seeds",
     ),
-}  # fmt: skip
+}
 FACTORIES = BATCHED | {name: factory for name, (factory, _) in SEED_BY_SEED.items()}
 
 
@@ -210,7 +229,11 @@ DRAWS = {
     "in place": (in_place_noise, 1, 2),
     "dropout": (lambda self, x: functional.dropout(ONES, 0.2), 1, 0.5),
     "categorical": (lambda self, x: distributions.Categorical(THIRDS).sample([4000]), 1.3, 0.781),
-    "categoricals": (lambda self, x: distributions.Categorical(THIRDS.expand(4000, 3)).sample(), 1.3, 0.781),
+    "categoricals": (
+        lambda self, x: distributions.Categorical(THIRDS.expand(4000, 3)).sample(),
+        1.3,
+        0.781,
+    ),
     "normal": (lambda self, x: distributions.Normal(ONES, 2.0).sample(), 1, 2),
     "rsample": (lambda self, x: distributions.Normal(ONES, 2.0).rsample(), 1, 2),
     "gamma": (lambda self, x: distributions.Gamma(ONES, ONES).sample(), 1, 1),
@@ -218,7 +241,7 @@ DRAWS = {
     "no rule": (lambda self, x: ONES.clone().exponential_(), 1, 1),
     "numpy": (lambda self, x: torch.tensor(np.random.randn(4000)), 0, 1),
     "python": (lambda self, x: torch.tensor([random.gauss() for _ in ONES]), 0, 1),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", DRAWS)
@@ -267,6 +290,17 @@ def test_methods_change_weights_and_attributes_can_be_set(is_batched):
     before, lifted.factor = lifted(inputs()), 0.5
     lifted.shrink()
     torch.testing.assert_close(lifted(inputs()), before / 2)
+
+
+def test_weights_can_be_reset():
+    lifted = lift(lambda: nn.Linear(WIDTH, 4), Streams(SEEDS))
+    before = flatten(lifted.parameters())
+    with torch.no_grad():
+        lifted.reset_parameters()
+    after = flatten(lifted.parameters())
+    assert lifted.note is None
+    assert len(torch.cat([before, after]).unique()) == 2 * before.numel()
+    assert after.abs().max() <= WIDTH**-0.5
 
 
 def test_a_target_takes_the_running_statistics():
