@@ -3,6 +3,7 @@
 An `Agent` trains a cohort: `S` seeds at once, each with `N` parallel environments. Every tensor
 has the seeds as its first axis, and no computation may mix data from different seeds. A
 `SingleAgent` is ordinary PyTorch for one seed, and a `Trainer` has its own training loop.
+Most algorithms are simpler to write in `algos.plain`, which makes an `Agent` from one seed's code.
 """
 
 from abc import ABC, abstractmethod
@@ -43,7 +44,7 @@ class AgentConfig:
 
 
 class Learner(Stateful, ABC):
-    """What the three kinds of algorithm share.
+    """What all kinds of algorithm share.
 
     A subclass declares its hyperparameters by annotating `config`. Its attributes are saved and
     restored without further code: see `Stateful`.

@@ -64,7 +64,8 @@ class GoalNetwork(ActorCritic):
 
     def value(self, features: Tensor) -> Tensor:
         h, goal = features.tensor_split([self.size], dim=-1)
-        return (self.critic.forward(h) * goal).sum(-1)
+        values: Tensor = self.critic(h)
+        return (values * goal).sum(-1)
 
 
 class GoalDirected(ActorCriticAgent):

@@ -166,7 +166,8 @@ def _along_few(function: Callable[..., Tensor]) -> Rule:
 
 
 _OVER_ACTIONS = (
-    functional.softmax, functional.log_softmax, Tensor.softmax, Tensor.log_softmax, Tensor.logsumexp,
+    functional.softmax, functional.log_softmax, Tensor.softmax, Tensor.log_softmax,
+    Tensor.logsumexp,
 )  # fmt: skip
 
 
