@@ -49,7 +49,9 @@ class OneSeed(dqn.DQN):
 def trained(kind, seeds):
     torch.manual_seed(0)
     config = dqn.Config(num_envs=4, batch_size=8, learning_starts=16, train_every=8)
-    return Trial(kind, config, find_task(TaskSpec(source="cartpole")).task, seeds, 64).finish().agent
+    return (
+        Trial(kind, config, find_task(TaskSpec(source="cartpole")).task, seeds, 64).finish().agent
+    )
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1], [0, 1, 2, 3]])

@@ -5,6 +5,7 @@ import io
 import pytest
 import torch
 
+from algos.plain import PlainModule
 from bench.registry.algorithms import algorithm_names, find_algorithm
 from bench.store.folder import read_folder
 from bench.training.adapters import trains_alone
@@ -20,8 +21,11 @@ EXAMPLES = [str(path) for path in sorted((ROOT / "examples").glob("*.py"))]
 
 @pytest.mark.parametrize("algo", OUTSIDERS + EXAMPLES, ids=lambda algo: algo.rpartition("/")[2])
 def test_single_seed_agents_and_trainers_run(algo):
-    task = "pendulum" if algo in ("sb3-sac", "sb3-td3") else "cartpole"
-    trial = small_trial(algo, task, seeds=[0], budget=1200, device="cuda", num_envs=1).finish()
+    task = "pendulum" if algo.endswith(("sac", "td3", "sac.py")) else "cartpole"
+    num_envs = 4 if issubclass(find_algorithm(algo).agent, PlainModule) else 1
+    trial = small_trial(
+        algo, task, seeds=[0], budget=1200, device="cuda", num_envs=num_envs
+    ).finish()
     assert trial.steps == 1200 and not trial.diverged.any()
     assert torch.load(io.BytesIO(policy_bytes(trial)), weights_only=True)
 
