@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from algos.core import noise
-from algos.core._host import is_ordinary
 from algos.core.noise import Rng
 
 
@@ -50,10 +49,7 @@ def forcing_mask(finished: Tensor, forced: int, count: int, mask: Tensor | None 
 
 def greedy(logits: Tensor, mask: Tensor | None = None) -> Tensor:
     """The likeliest legal choice `[…]`."""
-    logits = masked(logits, mask)
-    if is_ordinary(logits) and logits.ndim > 1 and not logits.requires_grad:
-        return torch.from_numpy(logits.numpy().argmax(-1))
-    return logits.max(-1).indices
+    return masked(logits, mask).max(-1).indices
 
 
 def sample(

@@ -16,7 +16,7 @@ from algos.parts import kernels
 from algos.parts.kernels import Array, array_of
 from algos.parts.kernels.activations import LINEAR, RELU, TANH
 from algos.parts.kernels.dense import backward, forward
-from algos.parts.kernels.memory import addresses, described, expected
+from algos.parts.kernels.memory import Layouts, addresses, described, expected
 from algos.parts.settings import Activation
 
 Activations: TypeAlias = Sequence[Activation | None]
@@ -40,16 +40,14 @@ def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Ten
         return plain_dense(x, weights, activations)
     if torch.is_grad_enabled():
         return _apply(activations, x, *weights)  # type: ignore[no-any-return]
-    return torch.from_numpy(_forward(x, weights, activations, 1)[1])
+    return torch.from_numpy(_forward(x, weights, described(weights), activations, 1)[1])
 
 
 @lru_cache(1024)
-def _layers(
-    activations: tuple[Activation | None, ...], weights: tuple[Any, ...]
-) -> tuple[Array, int, int]:
+def _layers(activations: tuple[Activation | None, ...], weights: Layouts) -> tuple[Array, int, int]:
     """The kernels' table of layers, the sum of the hidden widths, and the last width.
 
-    `weights` are as `described`. The kernels rely on this check of them.
+    The kernels rely on this check of the weights.
     """
     (seeds, inputs, _), *rest = (shape for shape, *_ in weights)
     widths = [bias[-1] for bias in rest[::2]]
@@ -72,10 +70,10 @@ def _located(weights: Sequence[Tensor]) -> tuple[Array, Sequence[Tensor]]:
 
 
 def _forward(
-    x: Tensor, weights: Sequence[Tensor], activations: Activations, kept: int
+    x: Tensor, weights: Sequence[Tensor], layouts: Layouts, activations: Activations, kept: int
 ) -> tuple[Array, Array, Array, Array]:
     """The input, the output, the hidden values of `kept` seeds, and the table of layers."""
-    layers, hidden_size, outputs = _layers(tuple(activations), described(weights))
+    layers, hidden_size, outputs = _layers(tuple(activations), layouts)
     given, (found, weights) = array_of(x), _located(weights)
     seeds, batch, _ = given.shape
     y = np.empty((seeds, batch, outputs), np.float32)
@@ -87,8 +85,9 @@ def _forward(
 class _Dense(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, activations: Activations, x: Tensor, *weights: Tensor) -> Tensor:
-        ctx.activations, ctx.values = activations, _forward(x, weights, activations, x.shape[0])
-        ctx.layouts, y = described((x, *weights)), torch.from_numpy(ctx.values[1])
+        ctx.activations, ctx.layouts = activations, described((x, *weights))
+        ctx.values = _forward(x, weights, ctx.layouts[1:], activations, x.shape[0])
+        y = torch.from_numpy(ctx.values[1])
         # Saved, so that torch objects if one of them is changed in place before the backward pass.
         ctx.save_for_backward(x, *weights, y if activations[-1] else None)
         return y

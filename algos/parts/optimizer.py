@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import has_torch_function
 
-from algos.core._host import is_ordinary
 from algos.parts import kernels
 from algos.parts.clock import timed
 from algos.parts.kernels.adam import adam_change, adam_step
@@ -24,7 +24,7 @@ def gradients(
     if not shape or shape[0] != parameters[0].shape[0]:
         raise ValueError(f"a loss keeps the seeds as its first axis: got {list(shape)}")
     shares = torch.full_like(loss, shape[0] / shape.numel())
-    if differentiable or not is_ordinary(loss):
+    if differentiable or not kernels.handles(loss) or has_torch_function((loss, *parameters)):
         return torch.autograd.grad(
             loss, parameters, shares, create_graph=differentiable, materialize_grads=True
         )

@@ -135,30 +135,32 @@ class _Views:
     """Reads and writes buffers `[S, slots, …]` on the CPU through numpy, whose calls cost less."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Tensor, Array, Array]] = {}
+        self._known: dict[int, tuple[Array, Array]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Views, ()  # A copy of a view would be no view of the buffer's copy.
 
     def write(self, buffer: Obs, new: Obs, slots: slice) -> None:
-        if type(buffer) is dict:
+        if not isinstance(buffer, Tensor):
             map_nest(partial(self.write, slots=slots), buffer, new)
         elif buffer.is_cpu:
-            self._of(buffer)[1][:, slots] = new.numpy(force=True)
+            self._of(buffer)[0][:, slots] = new.numpy(force=True)
         else:
             buffer[:, slots] = new
 
     def read(self, buffer: Obs, rows: Array) -> Obs:
-        if type(buffer) is dict:
+        if not isinstance(buffer, Tensor):
             return map_nest(partial(self.read, rows=rows), buffer)
         return torch.from_numpy(self.take(buffer, rows))
 
     def take(self, buffer: Tensor, rows: Array) -> Array:
         """The entries at `rows`, which count through all seeds' slots."""
-        return self._of(buffer)[2].take(rows, 0)
+        return self._of(buffer)[1].take(rows, 0)
 
-    def _of(self, buffer: Tensor) -> tuple[Tensor, Array, Array]:
-        if (known := self._known.get(id(buffer))) is None:
+    def _of(self, buffer: Tensor) -> tuple[Array, Array]:
+        # A view keeps its memory from being reused, so no other buffer can take its address.
+        if (known := self._known.get(address := buffer.data_ptr())) is None or not address:
             array = buffer.numpy()
-            known = self._known[id(buffer)] = buffer, array, array.reshape(-1, *array.shape[2:])
+            rows = array.reshape(len(array) * array.shape[1], *array.shape[2:])
+            known = self._known[address] = array, rows
         return known

@@ -39,7 +39,7 @@ class Streams(Stateful):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._arrays = {kind: pool.numpy() for kind, pool in self._pools.items() if pool.is_cpu}
+        self._arrays = {kind: p.numpy().copy() for kind, p in self._pools.items() if p.is_cpu}
 
     def fork(self, name: str) -> "Streams":
         """New RNGs that depend on the seeds and the name only. These stay as they are."""

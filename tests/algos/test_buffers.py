@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 
@@ -104,3 +106,46 @@ def test_the_normaliser_is_exact_far_from_zero_and_keeps_seeds_apart(compiled, m
     variance, mean = torch.var_mean(values.double(), dim=1, correction=0, keepdim=True)
     torch.testing.assert_close((normalizer.mean, normalizer.variance), (mean, variance))
     torch.testing.assert_close(normalizer(values).std(1), torch.ones(2, 3), atol=0.01, rtol=0)
+
+
+def restored(original, blank):
+    blank.load_state_dict(original.state_dict())
+    return blank
+
+
+@pytest.mark.parametrize("copy", [lambda a, _: deepcopy(a), restored], ids=["copied", "restored"])
+def test_a_copy_of_a_used_replay_buffer_writes_and_reads_its_own_memory(copy):
+    original, other = (Replay(spec(), capacity=2, gamma=0.5) for _ in range(2))
+    for replay, reward in ((original, 1), (other, 9)):
+        replay.add(step(0, [reward]))
+        replay.sample(1, Streams([0]))
+    twin = copy(original, other)
+    twin.add(step(1, [2]))
+    assert twin.sample(50, Streams([0])).reward.unique().tolist() == [1, 2]
+    assert twin.state_dict()["data"]["reward"].tolist() == [[1, 2]]
+    assert original.state_dict()["data"]["reward"].tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("copy", [lambda a, _: deepcopy(a), restored], ids=["copied", "restored"])
+def test_a_copy_of_used_streams_goes_on_with_the_same_draws(copy):
+    original, other = Streams([0, 1]), Streams([2, 3])
+    original.normal((2, 3))
+    other.normal((2, 5))
+    other.uniform((2, 5))
+    twin = copy(original, other)
+    for draw in (Streams.normal, Streams.uniform):
+        assert torch.equal(draw(twin, (2, 4)), draw(original, (2, 4)))
+
+
+@pytest.mark.parametrize("n_step", [1, 3])
+def test_the_fast_sample_is_the_plain_one(n_step, monkeypatch):
+    features = {"a": Feature((5,)), "b": Feature((1,))}
+    replay = Replay(Spec(features, Actions((2,)), 2, 3, budget=1000), 21, 0.9, n_step)
+    rng = Streams([0, 1])
+    for _ in range(10):
+        obs, then = ({k: rng.normal((2, 3, *f.shape)) for k, f in features.items()} for _ in "12")
+        flags = (rng.uniform((2, 3)) < 0.2 for _ in range(3))
+        replay.add(Step(obs, rng.integers(2, (2, 3, 1)), rng.normal((2, 3)), then, *flags))
+    fast = replay.sample(40, Streams([0, 1]))
+    monkeypatch.setattr(kernels, "handles", lambda tensor: False)
+    torch.testing.assert_close(fast, replay.sample(40, Streams([0, 1])))

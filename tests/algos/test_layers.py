@@ -11,6 +11,7 @@ from algos.parts.convolution import Conv2d, ScreenConv, plain_screen
 from algos.parts.dense import dense, plain_dense
 from algos.parts.distribution import ActionDistribution
 from algos.parts.encoders import Encoder
+from algos.parts.exploration import epsilon_greedy
 from algos.parts.gru import gru, plain_gru
 from algos.parts.layers import MLP, LayerNorm, Linear
 from algos.parts.recurrent import GRU, LSTM
@@ -251,3 +252,52 @@ def test_the_compiled_gru_is_the_plain_one_to_the_second_derivative():
 
     assert first.any() and type(gru(*inputs, first).grad_fn).__name__ == "_GRUBackward"
     torch.testing.assert_close(derivatives(gru), derivatives(plain_gru), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("batch", [4, 5, 10, 11])
+def test_a_wide_layer_with_few_outputs_has_the_plain_gradients(batch):
+    def gradients(layer):
+        inputs = [randn(2, batch, 300), randn(2, 300, 60) / 17, randn(2, 60)]
+        x, *weights = (tensor.requires_grad_() for tensor in inputs)
+        return torch.autograd.grad(layer(x, weights, ["relu"]), inputs, randn(2, batch, 60))
+
+    torch.testing.assert_close(gradients(dense), gradients(plain_dense), atol=1e-4, rtol=1e-4)
+
+
+def test_weights_that_are_not_contiguous_give_the_same_bits():
+    def value_and_gradient(weight):
+        y = dense(randn(2, 5, 20), [weight.requires_grad_(), randn(2, 20)], ["tanh"])
+        return y, *torch.autograd.grad(y, weight, randn(2, 5, 20))
+
+    weight = randn(2, 20, 20).mT
+    assert all(map(torch.equal, *map(value_and_gradient, (weight.contiguous(), weight))))
+
+
+@pytest.mark.parametrize(
+    ("bias", "error"),
+    [(torch.zeros(1, 16), ValueError), (torch.zeros(2, 16, dtype=torch.float16), TypeError),
+     (torch.zeros(2, 16, device="meta"), TypeError)],
+    ids=["too few seeds", "another dtype", "another device"],
+)  # fmt: skip
+def test_a_bias_that_the_kernel_cannot_read_is_refused(bias, error):
+    with pytest.raises(error, match="weight"):
+        dense(randn(2, 5, 4), [randn(2, 4, 16), bias], [None])
+
+
+def test_a_weight_that_is_resized_between_the_passes_is_refused():
+    weight = randn(2, 4, 16).requires_grad_()
+    y = dense(randn(2, 5, 4), [weight, randn(2, 16)], [None])
+    weight.data = randn(2, 4, 1)
+    with pytest.raises(RuntimeError, match="since the forward pass"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.3, 1.0])
+def test_the_fast_epsilon_greedy_is_the_cores_with_ties_and_nan(epsilon):
+    q = randn(3, 200, 4).round()
+    q[0, ::3, 1:3] = torch.nan
+    fast, plain = (
+        choose(q, epsilon, Streams([0, 1, 2]), None)
+        for choose in (epsilon_greedy, categorical.epsilon_greedy)
+    )
+    assert torch.equal(fast, plain)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from algos.parts.optimizer import Adam
+from algos.parts.optimizer import Adam, gradients
 
 EVERYONE = torch.ones(3, dtype=torch.bool)
 
@@ -58,3 +58,47 @@ def test_a_loss_that_was_averaged_over_seeds_is_refused():
 def test_a_stock_layer_is_refused():
     with pytest.raises(ValueError, match="seeds as its first axis"):
         Adam([*problem()[:2], *torch.nn.Linear(4, 2).parameters()], lr=0.1)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [torch.clone, torch.Tensor.double, lambda grad: grad.mT.contiguous().mT],
+    ids=["as it is", "float64", "not contiguous"],
+)
+def test_a_step_has_the_same_bits_however_the_gradient_is_stored(given):
+    def trained(convert):
+        weight, bias, x, scale = problem()
+        optimizer = Adam([weight, bias], lr=0.05, max_grad_norm=1.0)
+        for _ in range(3):
+            grads = gradients(loss_of(weight, bias, x, scale), [weight, bias])
+            norms = optimizer.apply([convert(grad) for grad in grads])
+        return weight, bias, norms, optimizer.mean, optimizer.square
+
+    assert all(map(torch.equal, trained(given), trained(torch.Tensor.double)))
+
+
+def test_a_step_follows_a_parameter_to_new_memory():
+    weight, bias, x, scale = problem()
+    optimizer = Adam([weight, bias], lr=0.05)
+    optimizer.minimize(loss_of(weight, bias, x, scale))
+    old, before = weight.data, weight.data.clone()
+    weight.data = before.clone()
+    optimizer.minimize(loss_of(weight, bias, x, scale))
+    assert torch.equal(old, before) and not torch.equal(weight, before)
+
+
+def test_a_loss_from_before_a_step_is_refused():
+    weight, bias, *_ = problem()
+    optimizer, stale = Adam([weight, bias], lr=0.05), weight.square()
+    optimizer.minimize(weight.square())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        optimizer.minimize(stale)
+
+
+def test_gradients_are_torchs_own_with_zeros_for_an_unused_parameter():
+    weight, bias, *_ = problem()
+    loss = weight.pow(3)
+    (expected,) = torch.autograd.grad(loss.mean((1, 2)).sum(), weight, retain_graph=True)
+    found = gradients(loss, [weight, bias])
+    torch.testing.assert_close(found, (expected, torch.zeros_like(bias)))
+    assert weight.grad is None

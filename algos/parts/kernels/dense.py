@@ -182,7 +182,7 @@ def backward(
     (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]
     grads = _parts(np.empty(batch * widths.sum(), float32), batch, widths)
     zeros = np.zeros((1, max(x.shape[2], widths.max())), float32)
-    for s in range(seeds):
+    for s in range(seeds - 1, -1, -1):  # The last seeds' values are still in the cache.
         last, given, top = grads[-1].reshape(-1), outer[s].reshape(-1), y[s].reshape(-1)
         for n in range(len(last)):
             last[n] = through(-activations[-1], given[n], top[n])

@@ -6,7 +6,7 @@ of each, which costs as much as a small layer does. Its caller must check how th
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import torch
@@ -16,16 +16,17 @@ from torch import Tensor
 from algos.parts.kernels import inlined
 from algos.parts.kernels.lanes import intrinsic
 
+Layouts: TypeAlias = tuple[tuple[Sequence[int], torch.dtype, bool], ...]
 
 _layout = attrgetter("shape", "dtype", "is_cpu")
 
 
-def described(tensors: Sequence[Tensor]) -> tuple[Any, ...]:
+def described(tensors: Sequence[Tensor]) -> Layouts:
     """Each tensor's shape, dtype and whether it is on the CPU, to compare with `expected`."""
     return tuple(map(_layout, tensors))
 
 
-def expected(shapes: Iterable[Sequence[int]]) -> tuple[Any, ...]:
+def expected(shapes: Iterable[Sequence[int]]) -> Layouts:
     """How tensors of these shapes are `described`, if a kernel can work on them."""
     return tuple((shape, torch.float32, True) for shape in shapes)
 
