@@ -254,7 +254,7 @@ def test_the_compiled_gru_is_the_plain_one_to_the_second_derivative():
     torch.testing.assert_close(derivatives(gru), derivatives(plain_gru), atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("batch", [4, 5, 10, 11])
+@pytest.mark.parametrize("batch", [1, 16, 17, 20])
 def test_a_wide_layer_with_few_outputs_has_the_plain_gradients(batch):
     def gradients(layer):
         inputs = [randn(2, batch, 300), randn(2, 300, 60) / 17, randn(2, 60)]

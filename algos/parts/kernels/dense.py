@@ -117,7 +117,8 @@ def _column_sums(grad: Array, out: Array) -> None:
 def _input_grad(grad: Array, weight: Array, zeros: Array, back: int, x: Array, out: Array) -> None:
     """out ← grad @ weight.T, taken back through the activation that gave x."""
     inputs, outputs = weight.shape
-    if inputs >= LANES and (weight.size <= TILED_WEIGHTS or outputs <= TILED_OUTPUTS):
+    is_narrow = outputs <= TILED_OUTPUTS and len(grad) >= LANES
+    if inputs >= LANES and (weight.size <= TILED_WEIGHTS or is_narrow):
         # The spare columns keep rows whose length is a power of two out of one set of the cache.
         _tiled(grad, _transposed(weight, LANES), zeros, back, x, out)
     else:
