@@ -1,6 +1,7 @@
 """Losses of a value function. Targets are constants to the gradient."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,13 +10,15 @@ from torch.nn import functional
 from algos.core.shapes import require_same_shape
 
 # What `functional` calls, once it has broadcast two tensors that here have one shape.
-_losses, _UNREDUCED = torch._C._nn, 0
+_losses: Any = torch._C._nn
+_UNREDUCED = 0
 
 
 def squared_loss(value: Tensor, target: Tensor) -> Tensor:
     """½·(V − y)²: `[…]`."""
     require_same_shape(value, target)
-    return 0.5 * _losses.mse_loss(value, target.detach(), _UNREDUCED)
+    squares: Tensor = _losses.mse_loss(value, target.detach(), _UNREDUCED)
+    return 0.5 * squares
 
 
 def clipped_value_loss(value: Tensor, old_value: Tensor, target: Tensor, clip: float) -> Tensor:
@@ -28,7 +31,8 @@ def clipped_value_loss(value: Tensor, old_value: Tensor, target: Tensor, clip: f
 def huber_loss(value: Tensor, target: Tensor, delta: float = 1.0) -> Tensor:
     """½·u² where |u| ≤ δ and δ·(|u| − ½δ) beyond, with u = V − y: `[…]`."""
     require_same_shape(value, target)
-    return _losses.huber_loss(value, target.detach(), _UNREDUCED, delta)
+    loss: Tensor = _losses.huber_loss(value, target.detach(), _UNREDUCED, delta)
+    return loss
 
 
 def quantile_midpoints(count: int, device: torch.device | str | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 `weights` alternates each layer's weight `[S, I, O]` and bias `[S, O]`. Inputs are `[S, B, I]`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -39,7 +39,7 @@ def dense(x: Tensor, weights: Sequence[Tensor], activations: Activations) -> Ten
     if not (kernels.handles(x) and kernels.handles(weights[0])):
         return plain_dense(x, weights, activations)
     if torch.is_grad_enabled():
-        return _apply(activations, x, *weights)  # type: ignore[no-any-return]
+        return _apply(activations, x, *weights)
     return torch.from_numpy(_forward(x, weights, described(weights), activations, 1)[1])
 
 
@@ -112,4 +112,4 @@ class _Dense(torch.autograd.Function):
 
 
 # `Function.apply` only adds the handling of `torch.func` transforms, which `dense` has ruled out.
-_apply = super(torch.autograd.Function, _Dense).apply  # type: ignore[misc]
+_apply: Callable[..., Tensor] = super(torch.autograd.Function, _Dense).apply

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 import numba
 import torch
-from numba.core import types
+from numba.core.types import float32, int64
+from numba.core.types.misc import CPointer
 from torch import Tensor
 
 from algos.parts.kernels import inlined
@@ -43,12 +44,12 @@ def addresses(tensors: Sequence[Tensor]) -> list[int] | None:
 
 @intrinsic
 def _pointer(typing: Any, address: Any) -> Any:
-    kind = types.CPointer(types.float32)
+    kind = CPointer(float32)
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(kind))
 
-    return kind(types.int64), code
+    return kind(int64), code
 
 
 @inlined
