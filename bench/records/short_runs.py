@@ -28,9 +28,11 @@ from envs.batch import BatchEnv
 from envs.compiled import CompiledEnv
 from envs.space_codecs import ActionCodec
 from envs.task import Reference, Task
-from envs.trajectory import EARLY, Summary, summarize_trajectory
+from envs.trajectory import EARLY, Summary, summarize_rare_endings, summarize_trajectory
 
 COMPILED_COPIES, COMPILED_STEPS = 32, 256
+COPIES_WITHOUT_EXPERT = 1024
+"""Enough for random actions to reach a goal such as MountainCar's a dozen times."""
 FEWEST_STEPS, MOST_STEPS, BUDGET_SHARE = 200, 1000, 0.01
 """Of the one instance of any other environment."""
 LAST_BITS = 1 - 2e-7
@@ -61,11 +63,15 @@ SEARCH_DEPTH = 4
 def try_task(spec: TaskSpec) -> None:
     """Load and check a task, only to see whether that ever returns."""
     with suppress(Exception, SystemExit):  # The plan tries it too, and says what is wrong.
-        check_task(find_task(spec))
+        # This worker may take the task's record next, and will not import or load anything again.
+        with input_log().watching(task=spec.source):
+            found = find_task(spec)
+        with input_log().watching(task=found.spec.source):
+            check_task(found)
 
 
 def record_task(job: Job) -> tuple[TaskRecord, Reference | None]:
-    with input_log().watching(job, ["task"]):
+    with input_log().watching(task=job.references["task"]):
         task = find_task(job.located_task, job.run_key.env).task
         steps = int(np.clip(BUDGET_SHARE * job.run_key.protocol.steps, FEWEST_STEPS, MOST_STEPS))
         record = TaskRecord(values=task_summary(task, steps))
@@ -78,7 +84,7 @@ def record_algorithm(job: Job) -> AlgorithmRecord:
     """It has no values if the run fails, or if a second one differs."""
     prepare_process()
     task_record, values = job.run_key.task_record, None
-    with input_log().watching(job), suppress(Exception, SystemExit):
+    with input_log().watching(**job.references), suppress(Exception, SystemExit):
         algorithm = find_algorithm(job.code["algorithm"].reference)
         task = find_task(job.located_task, job.run_key.env).task
         runs = [algorithm_summary(algorithm, task, job.run_key) for _ in range(2 - job.is_built_in)]
@@ -93,6 +99,7 @@ def task_summary(task: Task, steps: int) -> Summary | None:
     """None if the same seed and actions give different episodes."""
     with closing(task.evaluate(1)) as env:
         has_reals = bool(ActionCodec(env.action_space).bounded) and not isinstance(env, CompiledEnv)
+        needs_more_episodes = isinstance(env, CompiledEnv) and not env.has_expert
 
     def play(make: Callable[[int], BatchEnv], action_scale: float = 1.0) -> TaskRecord:
         with closing(make(1)) as env:
@@ -109,6 +116,8 @@ def task_summary(task: Task, steps: int) -> Summary | None:
     if has_reals and not agree(scored, play(task.evaluate, LAST_BITS)):
         # It is chaotic, so another processor's rounding would change its later steps too.
         summary = {k: v for k, v in summary.items() if k.startswith((EARLY, "spaces"))}
+    if needs_more_episodes:
+        summary |= summarize_rare_endings(task.evaluate(COPIES_WITHOUT_EXPERT), COMPILED_STEPS)
     return summary | {"training": "as evaluation" if is_same else "different"}
 
 
