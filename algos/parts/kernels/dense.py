@@ -117,7 +117,8 @@ def _column_sums(grad: Array, out: Array) -> None:
 def _input_grad(grad: Array, weight: Array, zeros: Array, back: int, x: Array, out: Array) -> None:
     """out ← grad @ weight.T, taken back through the activation that gave x."""
     inputs, outputs = weight.shape
-    if inputs >= LANES and (weight.size <= TILED_WEIGHTS or outputs <= TILED_OUTPUTS):
+    is_narrow = outputs <= TILED_OUTPUTS and len(grad) >= LANES
+    if inputs >= LANES and (weight.size <= TILED_WEIGHTS or is_narrow):
         # The spare columns keep rows whose length is a power of two out of one set of the cache.
         _tiled(grad, _transposed(weight, LANES), zeros, back, x, out)
     else:
@@ -182,7 +183,7 @@ def backward(
     (seeds, batch, _), widths, activations = x.shape, layers[0], layers[1]
     grads = _parts(np.empty(batch * widths.sum(), float32), batch, widths)
     zeros = np.zeros((1, max(x.shape[2], widths.max())), float32)
-    for s in range(seeds):
+    for s in range(seeds - 1, -1, -1):  # The last seeds' values are still in the cache.
         last, given, top = grads[-1].reshape(-1), outer[s].reshape(-1), y[s].reshape(-1)
         for n in range(len(last)):
             last[n] = through(-activations[-1], given[n], top[n])
