@@ -15,6 +15,7 @@ from algos.parts.settings import Activation
 from algos.parts.streams import Streams
 
 _ACTIVATIONS: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh"}
+_HOOKING = ("register_forward_hook", "register_forward_pre_hook", "register_full_backward_hook")
 
 
 def transposed(weight: Tensor) -> Tensor:
@@ -87,9 +88,18 @@ def is_unchanged(module: nn.Module) -> bool:
 def fuse(module: nn.Module) -> None:
     """Prepare a module that will only ever be called under vmap."""
     if type(module) is nn.Sequential and is_unchanged(module):
-        vars(module)["forward"] = partial(_in_turn, chains(module))
+        vars(module)["forward"] = partial(_in_turn, steps := chains(module))
+        for layer in (layer for step in steps if isinstance(step, Chain) for layer in step.layers):
+            vars(layer).update(dict.fromkeys(_HOOKING, _unbatchable("it adds a hook to a layer")))
     elif isinstance(module, nn.RNNBase):  # cuDNN's layout is of no use here.
         vars(module)["flatten_parameters"] = lambda: None
+
+
+def _unbatchable(cause: str) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(cause)
+
+    return function
 
 
 def _in_turn(steps: Sequence[Callable[[Any], Any]], input: Any) -> Any:
@@ -149,6 +159,13 @@ def _cell(function: Callable[..., Any], layer: Callable[..., tuple[Tensor, ...]]
     return rule
 
 
+def _embedding(rng: Streams, *args: Any, **options: Any) -> Any:
+    """vmap joins the seeds' tables, and then keeps only the first seed's padding row fixed."""
+    if options.get("padding_idx") is None:
+        return NotImplemented
+    return seed_by_seed(functional.embedding)(rng, *args, **options)
+
+
 def _set_data(rng: Streams, tensor: Tensor, value: Tensor) -> None:
     tensor.detach().copy_(value.detach())
 
@@ -186,6 +203,7 @@ _TENSOR: Any = Tensor
 
 RULES: dict[Any, Rule] = {
     functional.linear: _linear,
+    functional.embedding: _embedding,
     Tensor.lerp_: _lerp_,
     **{function: _along_few(function) for function in _OVER_ACTIONS},
     torch.gru: _recurrent(torch.gru, _gru_layer),
