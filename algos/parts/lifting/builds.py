@@ -13,6 +13,17 @@ from algos.parts.lifting.vmap import batched
 from algos.parts.nest import map_nest
 from algos.parts.state import restored, saved_form
 
+_FREEZES = (
+    "a method of a lifted module cannot change a parameter's `requires_grad`. To hold a layer "
+    "fixed for a time, `.detach()` its output, or give it a loss of its own that returns None. An "
+    "optimiser only ever gets the gradient of its own loss"
+)
+_REPLACES = (
+    "a method of a lifted module cannot make, copy or replace a layer or a parameter. Build it in "
+    "the constructor, and change it in place, as `load_state_dict` and `reset_parameters` do"
+)
+_PLAINER = {"requires_grad flags of leaf": _FREEZES, "the deepcopy protocol": _REPLACES}
+
 
 class Build:
     """A module, less the frozen parts that it shares with the other builds."""
@@ -21,6 +32,7 @@ class Build:
         self.root = root
         self._identity: list[tuple[int, int, bool]] = []
         self.modules = [module for module in root.modules() if id(module) not in shared]
+        self._layers = [module for module in root.modules() if module._parameters]
         self.parameters = {name: p for name, p in root.named_parameters() if id(p) not in shared}
         self._buffers: list[attributes.Place] = [
             (m._buffers, name) for m in self.modules for name, _ in m.named_buffers(recurse=False)
@@ -70,12 +82,28 @@ class Build:
 
     def call(self, weights: Sequence[Tensor], method: str, args: Any, kwargs: Any) -> Any:
         self.bind(weights)
-        places = [weight.data for weight in weights]
-        result = getattr(self.root, method)(*args, **kwargs)
-        for place, weight in zip(places, weights, strict=True):
+        places = [(weight.data, weight.requires_grad) for weight in weights]
+        try:
+            result = getattr(self.root, method)(*args, **kwargs)
+        except RuntimeError as error:
+            for sign, message in _PLAINER.items():
+                if sign in str(error):
+                    raise RuntimeError(message) from error
+            raise
+        for (place, was_trained), weight in zip(places, weights, strict=True):
+            if weight.requires_grad != was_trained:
+                raise RuntimeError(_FREEZES)
             if place.data_ptr() != weight.data_ptr():  # It has assigned to `weight.data`.
                 place.copy_(weight.data)
         return result
+
+    def check_layers(self) -> None:
+        """Raises if a call has replaced one: the new one would be neither trained nor saved."""
+        own = {id(parameter) for parameter in self.parameters.values()}
+        bound = (holder[name] for holder, name, original in self._holders if id(original) in own)
+        is_new = any(isinstance(p, nn.Parameter) and id(p) not in own for p in bound)
+        if is_new or [m for m in self.root.modules() if m._parameters] != self._layers:
+            raise RuntimeError(_REPLACES)
 
     def buffers(self) -> list[Tensor]:
         return [holder[name] for holder, name in self._buffers]

@@ -215,4 +215,6 @@ RULES: dict[Any, Rule] = {
     _TENSOR.data.__get__: lambda rng, tensor: tensor.detach(),
     _TENSOR.data.__set__: _set_data,
     _TENSOR.requires_grad.__get__: lambda rng, tensor: tensor.requires_grad,
+    _TENSOR.requires_grad.__set__: _unbatchable("it sets `requires_grad`"),
+    Tensor.requires_grad_: _unbatchable("it sets `requires_grad`"),
 }

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from algos.parts.lifting import attributes, global_rngs, layers, sampling
+from algos.parts.lifting import attributes, global_rngs, layers, results, sampling
 from algos.parts.lifting.builds import Build, stack_parameters
 from algos.parts.lifting.vmap import Vmap, batched, stacked
 from algos.parts.nest import map_nest, tensors_in
@@ -122,7 +122,7 @@ class Lifted(nn.Module):
         args, kwargs = map_nest(self._batched, args), kwargs and map_nest(self._batched, kwargs)
         with nullcontext() if self._is_stock else global_rngs.Forbidden(), Vmap(self.rng, _RULES):
             result = getattr(self._shared.root, method)(*args, **kwargs)
-        return map_nest(lambda value: stacked(_returnable(value), len(self.rng)), result)
+        return map_nest(lambda value: stacked(results.returnable(value), len(self.rng)), result)
 
     def _batched(self, value: Any) -> Any:
         return batched(self._checked(value))
@@ -131,24 +131,24 @@ class Lifted(nn.Module):
         return batched(stacked(tensor, len(self.rng)).clone())
 
     def _call_each(self, method: str, args: Any, kwargs: Any) -> Any:
-        weights = [layers.transposed(weight).contiguous() for weight in self._weights]
-        rows, results, failure = [weight.unbind() for weight in weights], {}, None
+        with torch.enable_grad():  # So that freezing a row raises, and is not lost.
+            weights = [layers.transposed(weight).contiguous() for weight in self._weights]
+            rows, found, failure = [weight.unbind() for weight in weights], {}, None
         with global_rngs.restored():
             for row, seed in enumerate(global_rngs.draw_seeds(self.rng)):
                 own, named = map_nest(partial(self._row, row), (args, kwargs))
                 global_rngs.seed_all(seed)
                 try:
-                    results[row] = self.builds[row].call([r[row] for r in rows], method, own, named)
+                    found[row] = self.builds[row].call([r[row] for r in rows], method, own, named)
                 except (RuntimeError, ValueError) as error:
                     if all(r[row].isfinite().all() for r in rows):
                         raise
                     failure = error  # A diverged seed must not stop the others.
         for kept, used in zip(self._weights, weights, strict=True):  # It may have changed them.
             kept.data.copy_(layers.transposed(used.data))
-        if failure is not None and not results:
+        if failure is not None and not found:
             raise failure
-        lost = failure and map_nest(_like_nan, next(iter(results.values())))
-        return map_nest(_joined, *(results.get(row, lost) for row in range(len(self.rng))))
+        return results.joined(method, found, len(self.rng))
 
     def _checked(self, value: Any) -> Any:
         if isinstance(value, Tensor) and value.shape[:1] != (len(self.rng),):
@@ -176,6 +176,8 @@ class Lifted(nn.Module):
 
     def get_extra_state(self) -> dict[str, Any]:
         """Buffers and attributes, for each seed apart: seed by seed, their shapes may differ."""
+        for build in (*self.builds, self._shared):
+            build.check_layers()
         if self.reason is None:
             self._unstack_attributes()
         states = [build.state_dict() for build in self.builds]
@@ -248,6 +250,8 @@ def _built(factory: Callable[[], nn.Module], seed: int, device: torch.device) ->
         raise ValueError(
             "a lazy layer has no weights yet: call the module once before returning it"
         )
+    if any(p._backward_hooks for p in module.parameters()):
+        raise ValueError("lifting would drop a hook on a parameter: put it on a layer's output")
     return module.to(device)
 
 
@@ -262,25 +266,6 @@ def _only_chain(root: nn.Module, build: Build) -> Any:
     if len(steps) != 1 or not isinstance(steps[0], layers.Chain):
         return None
     return steps[0].activations if len(steps[0].weights) == len(build.parameters) else None
-
-
-def _returnable(value: Any) -> Any:
-    if not isinstance(value, Tensor | bool | int | float | str):
-        kind = type(value).__name__
-        raise TypeError(f"it must return tensors, or tuples and dicts of them: got {kind}")
-    return value
-
-
-def _joined(first: Any, *others: Any) -> Any:
-    if isinstance(_returnable(first), Tensor):
-        return torch.stack([first, *others])
-    return first if isinstance(first, str) else torch.tensor([first, *others])
-
-
-def _like_nan(value: Any) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    return torch.full_like(value, torch.nan if value.is_floating_point() else 0)
 
 
 def _cause(error: Exception) -> str:
