@@ -1,6 +1,7 @@
 """A one-seed module's `torch.optim` optimisers, applied to every seed's weights."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, optim
 
 from algos.parts.clock import timed
 from algos.parts.lifting import Lifted
+from algos.parts.lifting.attributes import holds
 from algos.parts.lifting.layers import transposed
 from algos.parts.optimizer import Adam
 from algos.parts.state import Stateful
@@ -29,11 +31,14 @@ def cohort_optimizers(module: Lifted, max_grad_norm: float) -> dict[str, "Cohort
         for loss, optimizer in plans[0].items()
     ):
         raise TypeError("`optimizers` must return a dict like {self.loss: torch.optim.Adam(…)}")
-    each_seeds = zip(*(plan.values() for plan in plans), strict=True)
-    return {
-        _name_of(loss, root): CohortOptimizer(module, own, max_grad_norm)
-        for loss, own in zip(plans[0], each_seeds, strict=True)
-    }
+    if holds(vars(root), optim.Optimizer) or holds(vars(root), optim.lr_scheduler.LRScheduler):
+        raise ValueError(
+            "the module keeps an optimiser or a scheduler, and changes to it would have no effect. "
+            "Only return optimisers, and set `anneal_lr` to anneal their learning rates"
+        )
+    each_seeds = dict.fromkeys(zip(*(plan.values() for plan in plans), strict=True))
+    made = {own[0]: CohortOptimizer(module, own, max_grad_norm) for own in each_seeds}
+    return {_name_of(loss, root): made[optimizer] for loss, optimizer in plans[0].items()}
 
 
 class CohortOptimizer(Stateful):
@@ -56,7 +61,10 @@ class CohortOptimizer(Stateful):
             groups = [
                 g | {"params": [stacks[id(p)] for p in g["params"]]} for g in first.param_groups
             ]
-            self.optimizers = [type(first)(groups)]  # type: ignore[call-arg]
+            # Adagrad takes its initial state from the arguments, and not from the groups.
+            known = signature(type(first)).parameters
+            defaults = {name: value for name, value in first.defaults.items() if name in known}
+            self.optimizers = [type(first)(groups, **defaults)]
             self.fused = _fused_adam(self.optimizers[0], max_grad_norm)
         self.is_fused = self.fused is not None
         self._rates = [[group["lr"] for group in each.param_groups] for each in self.optimizers]
