@@ -1,5 +1,6 @@
 """A module's state other than its parameters: buffers, and attributes that can be saved."""
 
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,10 +21,38 @@ Place: TypeAlias = tuple[dict[str, Any], str]
 
 _OF_EVERY_MODULE = frozenset(vars(nn.Module()))
 _MUTABLE = (Tensor, list, dict, deque, np.ndarray)
+_LIBRARIES = sys.stdlib_module_names | {"torch", "numpy"}
+
+
+def helpers(module: nn.Module) -> list[Any]:
+    """The user's plain objects among its attributes, such as running statistics.
+
+    Their attributes are state, as the module's are.
+    """
+    found: dict[int, Any] = {}
+    pending: list[Any] = list(module.modules())
+    while pending:
+        for value in vars(pending.pop()).values():
+            if id(value) not in found and _is_helper(value):
+                found[id(value)] = value
+                pending.append(value)
+    return list(found.values())
+
+
+def _is_helper(value: Any) -> bool:
+    if isinstance(value, nn.Module | Tensor | type) or not hasattr(value, "__dict__"):
+        return False
+    is_users = type(value).__module__.partition(".")[0] not in _LIBRARIES
+    return is_users and (not is_state(value) or is_state(vars(value)))
+
+
+def _buffers(module: Any) -> dict[str, Any]:
+    return module._buffers if isinstance(module, nn.Module) else {}
 
 
 def places(module: nn.Module) -> Iterator[Place]:
-    yield from ((module._buffers, name) for name in module._buffers)
+    buffers = _buffers(module)
+    yield from ((buffers, name) for name in buffers)
     yield from ((vars(module), name) for name in vars(module) if name not in _OF_EVERY_MODULE)
 
 
@@ -32,14 +61,14 @@ def holds(value: Any, kind: type) -> bool:
 
 
 def read(module: nn.Module, aliases: set[str]) -> dict[str, Any]:
-    """Its state by name. `aliases` are attributes that refer to its parameters."""
+    """Its state by name. `aliases` are attributes that refer to its parameters or helpers."""
     found = ((name, holder[name]) for holder, name in places(module) if name not in aliases)
     return {name: value for name, value in found if is_state(value) and not holds(value, nn.Module)}
 
 
 def write(module: nn.Module, state: dict[str, Any]) -> None:
     for name, value in state.items():
-        (module._buffers if name in module._buffers else vars(module))[name] = value
+        (module._buffers if name in _buffers(module) else vars(module))[name] = value
 
 
 def copied(function: Callable[..., Tensor], state: Any, *others: Any) -> Any:
@@ -55,11 +84,12 @@ def snapshot(modules: Sequence[nn.Module], clone: Callable[[Tensor], Tensor]) ->
     """A function that puts their attributes and buffers back as they are now."""
     kept = []
     for module in modules:
-        kept += [(vars(module), dict(vars(module))), (module._buffers, dict(module._buffers))]
+        buffers = _buffers(module)
+        kept += [(vars(module), dict(vars(module))), (buffers, dict(buffers))]
         for holder, name in places(module):
             if isinstance(value := holder[name], _MUTABLE) and is_state(value):
                 copy = value if holds(value, nn.Module) else copied(clone, value)
-                kept[-1 if holder is module._buffers else -2][1][name] = copy
+                kept[-1 if holder is buffers else -2][1][name] = copy
 
     def restore() -> None:
         for holder, before in kept:

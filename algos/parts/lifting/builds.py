@@ -32,6 +32,8 @@ class Build:
         self.root = root
         self._identity: list[tuple[int, int, bool]] = []
         self.modules = [module for module in root.modules() if id(module) not in shared]
+        self.helpers = [each for each in attributes.helpers(root) if id(each) not in shared]
+        self._owners = [*self.modules, *self.helpers]
         self._layers = [module for module in root.modules() if module._parameters]
         self.parameters = {name: p for name, p in root.named_parameters() if id(p) not in shared}
         self._buffers: list[attributes.Place] = [
@@ -47,8 +49,8 @@ class Build:
 
     @classmethod
     def all_of(cls, modules: Sequence[nn.Module]) -> list["Build"]:
-        one, other = ({id(x) for x in (*m.modules(), *m.parameters())} for m in modules[-2:])
-        shared = one & other
+        one, other = ((*m.modules(), *m.parameters(), *attributes.helpers(m)) for m in modules[-2:])
+        shared = set(map(id, one)) & set(map(id, other))
         trained = (p for p in modules[0].parameters() if p.requires_grad)
         if id(modules[0]) in shared or any(id(parameter) in shared for parameter in trained):
             raise ValueError(
@@ -113,10 +115,10 @@ class Build:
             holder[name] = value
 
     def attributes(self) -> list[dict[str, Any]]:
-        return [attributes.read(module, self._aliases(module)) for module in self.modules]
+        return [attributes.read(module, self._aliases(module)) for module in self._owners]
 
     def set_attributes(self, states: Sequence[dict[str, Any]]) -> None:
-        for module, state in zip(self.modules, states, strict=True):
+        for module, state in zip(self._owners, states, strict=True):
             attributes.write(module, state)
 
     def state_dict(self) -> Any:
@@ -130,7 +132,8 @@ class Build:
         self.set_attributes(restored(self.attributes(), own))
 
     def _aliases(self, module: nn.Module) -> set[str]:
-        return {name for holder, name, _ in self._holders if holder is vars(module)}
+        helpers = {name for name, value in vars(module).items() for h in self.helpers if h is value}
+        return helpers | {name for holder, name, _ in self._holders if holder is vars(module)}
 
 
 def stack_parameters(builds: Sequence[Build]) -> dict[str, nn.Parameter]:

@@ -81,14 +81,17 @@ class OneSeedNetwork(nn.Module):
     @property
     def size(self) -> int:
         """How many features it gives, as an encoder."""
-        rng, was_training = self.lifted.rng, self.lifted.training
+        rng, builds = self.lifted.rng, (*self.lifted.builds, self.lifted._shared)
+        modules = [*self.modules(), *(module for build in builds for module in build.root.modules())]
+        modes = [module.training for module in modules]
         blank = {
             key: torch.zeros(len(rng), 2, *part.shape, dtype=part.dtype, device=rng.device)
             for key, part in parts_of(self.features).items()
         }
         with torch.no_grad():
             size = self.eval()(blank.get("", blank)).shape[-1]
-        self.train(was_training)
+        for module, mode in zip(modules, modes, strict=True):  # Some were built in `eval` mode.
+            module.training = mode
         return int(size)
 
 

@@ -51,6 +51,7 @@ class Lifted(nn.Module):
         root, self._chain = self._shared.root, None
         self._is_stock = all(map(_is_stock, root.modules()))
         self._changing = [m for m in self._shared.modules if m._buffers or not _is_stock(m)]
+        self._changing += self._shared.helpers
         differing = next(filter(None, (attributes.difference(root, m) for m in modules[:-1])), None)
         if not getattr(root, "batched", True):
             self.reason = "it sets `batched = False`"
@@ -181,7 +182,9 @@ class Lifted(nn.Module):
         if self.reason is None:
             self._unstack_attributes()
         states = [build.state_dict() for build in self.builds]
-        return {"reason": self.reason, "seeds": list(self.rng.seeds), "attributes": states}
+        modes = [module.training for module in self.builds[0].modules]
+        seeds = list(self.rng.seeds)
+        return {"reason": self.reason, "seeds": seeds, "attributes": states, "training": modes}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         saved = state["attributes"]
@@ -189,6 +192,9 @@ class Lifted(nn.Module):
             saved = [saved[state["seeds"].index(seed)] for seed in self.rng.seeds]
         for build, own in zip(self.builds, saved, strict=True):
             build.load_state_dict(own, self.rng.device)
+        for build in (*self.builds, self._shared):  # A method may have called a layer's `eval`.
+            for module, mode in zip(build.modules, state["training"], strict=True):
+                module.training = mode
         self.reason = self.reason or state["reason"]
         if self.reason is None:
             self._stack_attributes()
@@ -238,7 +244,8 @@ class Lifted(nn.Module):
         copy.load_state_dict(self.state_dict())
         for new, old in zip(copy.parameters(), self.parameters(), strict=True):
             memo[id(old)] = new.requires_grad_(old.requires_grad)
-        return copy if self.training else copy.eval()
+        copy.training = self.training
+        return copy
 
 
 def _built(factory: Callable[[], nn.Module], seed: int, device: torch.device) -> nn.Module:
