@@ -22,7 +22,16 @@ _REPLACES = (
     "a method of a lifted module cannot make, copy or replace a layer or a parameter. Build it in "
     "the constructor, and change it in place, as `load_state_dict` and `reset_parameters` do"
 )
-_PLAINER = {"requires_grad flags of leaf": _FREEZES, "the deepcopy protocol": _REPLACES}
+_CHANGES = (
+    "seed by seed, a method cannot change a parameter in place and also differentiate through it. "
+    "Change its `.data`, or change it in a method of its own, such as `after_update`"
+)
+_PLAINER = {
+    "requires_grad flags of leaf": _FREEZES,
+    "the deepcopy protocol": _REPLACES,
+    "Unbind is a view and its base": _CHANGES,
+}
+"""What to say in place of an error of torch's that has these words."""
 
 
 class Build:

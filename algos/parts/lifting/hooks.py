@@ -82,7 +82,10 @@ class OneSeedNetwork(nn.Module):
     def size(self) -> int:
         """How many features it gives, as an encoder."""
         rng, builds = self.lifted.rng, (*self.lifted.builds, self.lifted._shared)
-        modules = [*self.modules(), *(module for build in builds for module in build.root.modules())]
+        modules = [
+            *self.modules(),
+            *(module for build in builds for module in build.root.modules()),
+        ]
         modes = [module.training for module in modules]
         blank = {
             key: torch.zeros(len(rng), 2, *part.shape, dtype=part.dtype, device=rng.device)
