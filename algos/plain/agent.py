@@ -80,9 +80,14 @@ class PlainAgent(Agent):
         scale = 1 - progress if self.config.anneal_lr else 1.0
         for name, optimizer in self.optimizers.items():
             result = self.module.call(name, batch)
+            # `backward` cannot be batched, so only a module that runs seed by seed has called it.
+            if self.module.reason and any(p.grad is not None for p in optimizer.parameters):
+                raise RuntimeError(f"`{name}` must return its loss, and not call `backward`")
             if result is None:
                 continue
-            loss, others = result if isinstance(result, tuple) else (result, {})
+            loss, *rest = result if isinstance(result, tuple) else (result, {})
+            if len(rest) != 1 or not isinstance(others := rest[0], dict):
+                raise TypeError(f"`{name}` must return a loss, or a loss and a dict of metrics")
             if not isinstance(loss, Tensor) or not loss.requires_grad:
                 raise TypeError(f"`{name}` must return a tensor that depends on the weights")
             optimizer.minimize(loss, scale)

@@ -108,6 +108,8 @@ class CohortOptimizer(Stateful):
             for weight, grad in zip(weights, grads, strict=True):
                 weight.grad = grad if is_stacked or grad is None else transposed(grad)[row]
             optimizer.step()
+            for weight in weights:
+                weight.grad = None
 
 
 def _fused_adam(optimizer: optim.Optimizer, max_grad_norm: float) -> Adam | None:

@@ -106,15 +106,21 @@ class Build:
                 raise RuntimeError(_FREEZES)
             if place.data_ptr() != weight.data_ptr():  # It has assigned to `weight.data`.
                 place.copy_(weight.data)
+        if self._has_new_parameter():  # The next call would drop it.
+            raise RuntimeError(_REPLACES)
         return result
 
     def check_layers(self) -> None:
         """Raises if a call has replaced one: the new one would be neither trained nor saved."""
-        own = {id(parameter) for parameter in self.parameters.values()}
-        bound = (holder[name] for holder, name, original in self._holders if id(original) in own)
-        is_new = any(isinstance(p, nn.Parameter) and id(p) not in own for p in bound)
-        if is_new or [m for m in self.root.modules() if m._parameters] != self._layers:
+        layers = [module for module in self.root.modules() if module._parameters]
+        if self._has_new_parameter() or layers != self._layers:
             raise RuntimeError(_REPLACES)
+
+    def _has_new_parameter(self) -> bool:
+        return any(
+            type(holder[name]) is nn.Parameter and holder[name] is not original
+            for holder, name, original in self._holders
+        )
 
     def buffers(self) -> list[Tensor]:
         return [holder[name] for holder, name in self._buffers]

@@ -35,6 +35,8 @@ def from_hook(
     module: nn.Module = getattr(agent, hook)(*args)
     if _has_seed_axis(module, agent, hook, args):
         return module
+    if any(value is agent for part in module.modules() for value in vars(part).values()):
+        raise ValueError(f"the module from `{hook}` keeps the agent: give it `config` or `spec`")
     lifted = lift(partial(getattr(agent, hook), *args), agent.rng)
     return OneSeedNetwork(lifted, features or agent.spec.obs, outputs, hook)
 

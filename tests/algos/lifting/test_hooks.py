@@ -125,6 +125,11 @@ def agent_with(build, seeds=2, obs=Feature((4,))):  # noqa: B008
     return kind(dqn.Config(), spec, Streams(range(1000, 1000 + seeds)))
 
 
+def keeping(agent, module):
+    module.agent = agent
+    return module
+
+
 class Matrix(nn.Module):
     def __init__(self, *shape):
         super().__init__()
@@ -164,6 +169,7 @@ def test_the_two_kinds_are_told_apart(build, seeds, is_lifted):
             "mixes .*`1.weight`",
         ),
         (lambda self: network(4, 3), r"must give \[5, 2\]: got \[5, 3\]"),
+        (lambda self: keeping(self, network(4, 2)), "keeps the agent"),
         (lambda self: None, "must return an nn.Module"),
     ],
 )

@@ -93,6 +93,7 @@ def freezing(self, x):
         (freezing, "cannot change a parameter's `requires_grad`"),
         (lambda self, x: deepcopy(self.q)(x), "cannot make, copy or replace"),
         (lambda self, x: setattr(self.q, "0", nn.Linear(WIDTH, 4)), "cannot make, copy or replace"),
+        (lambda self, x: setattr(self.q[0], "bias", nn.Parameter(x[0, :4])), "copy or replace"),
         (lambda self, x: None if x.sum() > 0 else x, "or None for all"),
     ],
 )

@@ -155,6 +155,8 @@ def changes_then_reads(self):
         ({"optimizers": lambda self: optim.SGD(self.parameters())}, "must return a dict like"),
         ({"optimizers": lambda self: {self.loss: optim.SGD([torch.ones(1)])}}, "no `nn.Parameter`"),
         ({"loss": lambda self, batch: batch.reward}, "depends on the weights"),
+        ({"loss": lambda self, batch: self.late(batch.obs).sum().backward()}, "not call `backw"),
+        ({"loss": lambda self, batch: (self.late(batch.obs), batch.reward)}, "a dict of metrics"),
         ({"after_update": changes_then_reads}, "Set `batched = False`"),
         ({"memory_size": 4}, "only an `OnPolicyModule`"),
     ],
