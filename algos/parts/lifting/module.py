@@ -142,7 +142,7 @@ class Lifted(nn.Module):
                 try:
                     found[row] = self.builds[row].call([r[row] for r in rows], method, own, named)
                 except (RuntimeError, ValueError) as error:
-                    if all(r[row].isfinite().all() for r in rows):
+                    if all(r[row].data.isfinite().all() for r in rows):
                         raise
                     failure = error  # A diverged seed must not stop the others.
         for kept, used in zip(self._weights, weights, strict=True):  # It may have changed them.
