@@ -35,6 +35,8 @@ def from_hook(
     module: nn.Module = getattr(agent, hook)(*args)
     if _has_seed_axis(module, agent, hook, args):
         return module
+    if any(value is agent for part in module.modules() for value in vars(part).values()):
+        raise ValueError(f"the module from `{hook}` keeps the agent: give it `config` or `spec`")
     lifted = lift(partial(getattr(agent, hook), *args), agent.rng)
     return OneSeedNetwork(lifted, features or agent.spec.obs, outputs, hook)
 
@@ -81,14 +83,20 @@ class OneSeedNetwork(nn.Module):
     @property
     def size(self) -> int:
         """How many features it gives, as an encoder."""
-        rng, was_training = self.lifted.rng, self.lifted.training
+        rng, builds = self.lifted.rng, (*self.lifted.builds, self.lifted._shared)
+        modules = [
+            *self.modules(),
+            *(module for build in builds for module in build.root.modules()),
+        ]
+        modes = [module.training for module in modules]
         blank = {
             key: torch.zeros(len(rng), 2, *part.shape, dtype=part.dtype, device=rng.device)
             for key, part in parts_of(self.features).items()
         }
         with torch.no_grad():
             size = self.eval()(blank.get("", blank)).shape[-1]
-        self.train(was_training)
+        for module, mode in zip(modules, modes, strict=True):  # Some were built in `eval` mode.
+            module.training = mode
         return int(size)
 
 
