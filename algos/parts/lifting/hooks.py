@@ -124,6 +124,8 @@ def _has_seed_axis(module: nn.Module, agent: Agent, hook: str, args: tuple[Any, 
         return False
     if any(len(shape) > 2 for shape in shapes.values()):
         return True  # Stacked matrices, whose first axis was worked out before the call.
+    if all(isinstance(_owner(module, name), nn.Linear) for name in shapes):
+        return False
     raise ValueError(
         f"every weight from `{hook}` has a first axis of {seeds}, the number of seeds, so it may "
         "be for one seed or for all. If for one, return `lift(factory, self.rng)`. If for all, "
@@ -135,9 +137,13 @@ def _shapes(module: nn.Module) -> dict[str, torch.Size]:
     return {name: p.shape for name, p in module.named_parameters() if p.requires_grad}
 
 
+def _owner(module: nn.Module, parameter: str) -> nn.Module:
+    return module.get_submodule(parameter.rpartition(".")[0])
+
+
 def _package(module: nn.Module, parameter: str) -> str:
     """Where the layer that owns a parameter comes from: "algos", "torch", or "" if elsewhere."""
-    owner = type(module.get_submodule(parameter.rpartition(".")[0]))
+    owner = type(_owner(module, parameter))
     if owner.__module__.startswith("algos.parts."):
         return "algos"
     is_container = issubclass(owner, nn.ParameterList | nn.ParameterDict) or owner is nn.Module

@@ -143,6 +143,7 @@ class Matrix(nn.Module):
     ("build", "seeds", "is_lifted"),
     [
         (lambda self: nn.Linear(4, 2), 2, True),
+        (lambda self: type("Own", (nn.Linear,), {"__module__": __name__})(4, 2), 2, True),
         (lambda self: network(4, 2), 1, True),
         (lambda self: Matrix(2, 4), 3, True),
         (lambda self: lift(lambda: Matrix(2, 4), self.rng), 2, True),
