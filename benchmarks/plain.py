@@ -51,6 +51,8 @@ class ResidualDQN(PlainDQN):
 class Direct:
     """Stands in for a lifted module in a cohort of one, and calls the user's own directly."""
 
+    reason = None
+
     def __init__(self, module: PlainModule) -> None:
         vars(self)["module"] = module
 
