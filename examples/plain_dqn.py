@@ -1,4 +1,4 @@
-"""DQN for one seed, in plain PyTorch.
+"""DQN for one seed, in plain PyTorch. It is what `python -m bench new --off-policy` writes.
 
 python -m bench run --algo examples/plain_dqn.py:PlainDQN --env cartpole
 """
@@ -28,6 +28,7 @@ class PlainDQN(OffPolicyModule):
     """Deep Q-learning in plain PyTorch."""
 
     config: Config
+    flatten_obs = True  # A dict or an image arrives as one vector.
 
     def __init__(self, config, spec):
         super().__init__(config, spec)
@@ -44,9 +45,10 @@ class PlainDQN(OffPolicyModule):
 
     @staticmethod
     def misfit(spec):
-        is_vector = not isinstance(spec.obs, dict) and not spec.obs.is_image
+        """Why it cannot run on a task. Such pairs are left out of a run."""
+        has_mask = isinstance(spec.obs, dict) and "action_mask" in spec.obs
         is_one_choice = len(spec.actions.choices) == spec.actions.size == 1
-        return None if is_vector and is_one_choice else "needs a vector in and one choice out"
+        return None if is_one_choice and not has_mask else "needs one choice, without a mask"
 
     def optimizers(self):
         return {self.loss: torch.optim.Adam(self.q.parameters(), self.config.lr)}

@@ -35,6 +35,7 @@ class PlainPPO(OnPolicyModule):
     """Proximal policy optimisation in plain PyTorch."""
 
     config: Config
+    flatten_obs = True  # A dict or an image arrives as one vector.
 
     def __init__(self, config, spec):
         super().__init__(config, spec)
@@ -44,9 +45,9 @@ class PlainPPO(OnPolicyModule):
     @staticmethod
     def misfit(spec):
         """Why it cannot run on a task. Such pairs are left out of a run."""
-        is_vector = not isinstance(spec.obs, dict) and not spec.obs.is_image
+        has_mask = isinstance(spec.obs, dict) and "action_mask" in spec.obs
         is_one_choice = len(spec.actions.choices) == spec.actions.size == 1
-        return None if is_vector and is_one_choice else "needs a vector in and one choice out"
+        return None if is_one_choice and not has_mask else "needs one choice, without a mask"
 
     def optimizers(self):
         return {self.loss: torch.optim.Adam(self.parameters(), self.config.lr, eps=1e-5)}

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from algos.agent import Agent, Metrics, Obs, Policy, Spec, Streams
+from algos.parts.encoders import flat_size, flattened
 from algos.parts.lifting import Lifted
 from algos.parts.lifting.global_rngs import draw_seeds
 from algos.parts.lifting.hooks import prepared
 from algos.parts.normalizers import ObsNormalizer
-from algos.parts.spec import batch_shape
+from algos.parts.spec import Feature, batch_shape
 from algos.plain.configs import one_seeds_config
 from algos.plain.module import PlainConfig, PlainModule
 from algos.plain.optimizers import cohort_optimizers
@@ -23,6 +24,9 @@ class PlainAgent(Agent):
     def __init__(self, kind: type[PlainModule], config: Any, spec: Spec, rng: Streams) -> None:
         super().__init__(config, spec, rng)
         one_seed, (own, select) = replace(spec, seeds=1), one_seeds_config(config, spec.device)
+        if kind.flatten_obs:
+            one_seed = replace(one_seed, obs=Feature((flat_size(spec.obs),)))
+        self._as_given = prepared if one_seed.obs == spec.obs else flattened
         self.module = Lifted(lambda: kind(own, one_seed), rng, draw_seeds(rng), select)
         self.optimizers = cohort_optimizers(self.module, config.max_grad_norm)
         self.normalize = ObsNormalizer(spec, config.normalize_obs)
@@ -39,7 +43,7 @@ class PlainAgent(Agent):
 
     def seen(self, obs: Obs) -> Obs:
         """Raw observations, as the module gets them."""
-        return prepared(self.normalize(obs), self.spec.obs)
+        return self._as_given(self.normalize(obs), self.spec.obs)
 
     def count_step(self) -> None:
         self.steps += self.spec.num_envs

@@ -30,6 +30,8 @@ class PlainModule(nn.Module, Learner):
     config: PlainConfig
     batched: ClassVar[bool] = True
     """False runs it seed by seed from the start."""
+    flatten_obs: ClassVar[bool] = False
+    """True gives it any observation as one vector, which its `spec.obs` then describes."""
 
     def __init__(self, config: Any, spec: Spec) -> None:
         super().__init__()

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from algos.agent import Agent, Metrics, Obs, Spec, Step, Streams
-from algos.parts.lifting.hooks import prepared
 from algos.parts.nest import map_nest, tensors_in
 from algos.parts.normalizers import RewardScaler
 from algos.parts.rollout import Rollout, minibatches, require_minibatches
@@ -95,7 +94,7 @@ class RolloutAgent(PlainAgent):
 
     @torch.no_grad()
     def _prepared(self, steps: Step) -> Any:
-        obs, next_obs = (prepared(each, self.spec.obs) for each in (steps.obs, steps.next_obs))
+        obs, next_obs = (self._as_given(x, self.spec.obs) for x in (steps.obs, steps.next_obs))
         batch = self.module.call("prepare", steps._replace(obs=obs, next_obs=next_obs))
         for tensor in tensors_in(batch):
             if tensor.shape[:3] != steps.reward.shape:

@@ -48,14 +48,18 @@ def _section(title: str, entries: list[dict[str, Any]]) -> str:
 def new(
     name: Annotated[str, Argument(metavar="NAME", help="Like my-algo.")],
     start_from: Annotated[Text, option("--from A", "Copy this. Default: plain PyTorch.")] = None,
+    off_policy: Annotated[bool, option("--off-policy", "Start from DQN, not PPO.")] = False,
 ) -> None:
     """Write a working file for a new algorithm."""
-    made = bench.new(name, start_from)
+    made = bench.new(name, start_from, off_policy)
+    baseline = start_from or ("dqn" if off_policy else "ppo")
     print(f"Wrote {os.path.relpath(made.path)}, with the class {made.class_name}. Edit it, then:")
     print(f"  python -m bench check {made.name}")
-    print(f"  python -m bench compare {made.name} --against {start_from or 'ppo'} --env cartpole")
+    print(f"  python -m bench compare {made.name} --against {baseline} --env cartpole")
     if start_from is None:
-        print("It takes a vector and makes one choice. For other tasks, start with --from ppo.")
+        print(
+            "It makes one discrete choice. For other actions, start with --from ppo or --from sac."
+        )
 
 
 def check(

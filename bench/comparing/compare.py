@@ -81,5 +81,4 @@ def compare(
         comparison = comparison.model_copy(update={"standing": standing})
     if not quiet:
         print(text_of(comparison), flush=True)
-    page = session.write_report(rounds.jobs, metric=metric, margin=margin)
-    return comparison.model_copy(update={"report": page})
+    return comparison.model_copy(update={"report": rounds.write_report()})

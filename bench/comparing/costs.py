@@ -10,7 +10,7 @@ from bench.machine import hardware
 from bench.planning.job import Job
 from bench.stats.scores import Scores
 from bench.store.files import digest, write_atomically
-from bench.store.result import StoredModel
+from bench.store.result import RunKey, StoredModel
 from bench.store.selection import grouped
 from bench.text import listed
 
@@ -42,19 +42,24 @@ class ShortRun(StoredModel):
     seconds: float
 
 
-def cost_of(ours: Side, theirs: Side, session: Session) -> Cost:
-    """Measured on a machine that trained both. Failing that, estimated by short runs here.
+def costs_of(sides: Mapping[str, tuple[Side, Side]], session: Session) -> dict[str, Cost | str]:
+    """By task: the cost, or why there is none.
 
-    Raises `OSError` or `RuntimeError` if such a run fails.
+    It is measured on a machine that trained both or, failing that, estimated by short runs here.
     """
-    for machine in dict.fromkeys(curve.machine for curve in reversed(ours.scores.curves)):
-        mine, other = ours.seconds_on(machine), theirs.seconds_on(machine)
-        if mine is not None and other is not None:
-            return Cost(mine, other, is_estimate=False)
-    baseline = _short_run(theirs.job, session)
-    mine = ours.seconds_on(baseline.machine)
-    mine = _short_run(ours.job, session).seconds if mine is None else mine
-    return Cost(mine, baseline.seconds, is_estimate=True)
+    measured = {env: cost for env, pair in sides.items() if (cost := _measured(*pair))}
+    theirs = _short_runs({env: sides[env][1].job for env in sides if env not in measured}, session)
+    timed = {env: run for env, run in theirs.items() if isinstance(run, ShortRun)}
+    seconds = {env: sides[env][0].seconds_on(run.machine) for env, run in timed.items()}
+    ours = _short_runs({env: sides[env][0].job for env in timed if seconds[env] is None}, session)
+    seconds |= {env: run.seconds for env, run in ours.items() if isinstance(run, ShortRun)}
+    estimated = {
+        env: Cost(mine, timed[env].seconds, is_estimate=True)
+        for env, mine in seconds.items()
+        if mine is not None
+    }
+    failed = {env: run for env, run in (theirs | ours).items() if isinstance(run, str)}
+    return {**measured, **estimated, **failed}
 
 
 def ratio_of(costs: Iterable[Cost]) -> float | None:
@@ -78,15 +83,35 @@ def cost_notes(baseline: str, costs: Mapping[str, Cost | str]) -> Iterator[str]:
         yield f"No cost on {listed(envs)}, since a short run failed: {reason}"
 
 
-def _short_run(job: Job, session: Session) -> ShortRun:
-    run_key = job.run_key
-    name = digest([run_key.series, len(run_key.seeds), hardware()])
-    path = session.out / "costs" / f"cost-{name}.json"
-    with suppress(OSError, ValueError):
-        return ShortRun.model_validate_json(path.read_bytes())
-    session.say(f"Timing a short run of {run_key.algo} on {run_key.env}.")
-    machine, seconds = session.estimate_seconds(job)
-    found = ShortRun(machine=machine, seconds=seconds)
-    if not session.request.debug:
-        write_atomically(path, found.model_dump_json().encode() + b"\n")
+def _measured(ours: Side, theirs: Side) -> Cost | None:
+    for machine in dict.fromkeys(curve.machine for curve in reversed(ours.scores.curves)):
+        mine, other = ours.seconds_on(machine), theirs.seconds_on(machine)
+        if mine is not None and other is not None:
+            return Cost(mine, other, is_estimate=False)
+    return None
+
+
+def _short_runs(jobs: Mapping[str, Job], session: Session) -> dict[str, ShortRun | str]:
+    """Of one algorithm, by task: its short run, or why that failed."""
+    paths = {env: session.out / "costs" / _file_name(job.run_key) for env, job in jobs.items()}
+    found: dict[str, ShortRun | str] = {}
+    for env, path in paths.items():
+        with suppress(OSError, ValueError):
+            found[env] = ShortRun.model_validate_json(path.read_bytes())
+    if not (missing := [env for env in jobs if env not in found]):
+        return found
+    session.say(f"Timing a short run of {jobs[missing[0]].run_key.algo} on {listed(missing)}.")
+    answers = session.estimate_seconds([jobs[env] for env in missing])
+    for env, answer in zip(missing, answers, strict=True):
+        if isinstance(answer, Exception):
+            found[env] = str(answer)
+            continue
+        found[env] = run = ShortRun(machine=answer[0], seconds=answer[1])
+        if not session.request.debug:
+            with suppress(OSError):  # The folder may be read-only, and the figure is no less good.
+                write_atomically(paths[env], run.model_dump_json().encode() + b"\n")
     return found
+
+
+def _file_name(run_key: RunKey) -> str:
+    return f"cost-{digest([run_key.series, len(run_key.seeds), hardware()])}.json"

@@ -1,9 +1,10 @@
 """Trains round after round, until there is a verdict on every baseline or no seed is left."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from bench.comparing.confounds import revisions_tried, unequal_tuning
-from bench.comparing.costs import Cost, Side, cost_of
+from bench.comparing.costs import Cost, Side, costs_of
 from bench.comparing.pairwise import PairwiseTest
 from bench.comparing.result import Comparison
 from bench.comparing.rounds import fresh_start, seed_counts_of
@@ -18,6 +19,7 @@ from bench.stats.criteria import Metric
 from bench.stats.scores import require_one_measure
 from bench.stats.sequential import Design
 from bench.store.baselines import OF_TASK
+from bench.store.cache import ResultCache
 from bench.store.folder import read_folder
 from bench.store.result import Result, RunKey
 from bench.store.selection import Run, grouped
@@ -93,7 +95,12 @@ class SequentialComparison:
             for test in self._undecided:
                 test.analyze(*(self._runs(label, test, count) for label in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
+            if number == 1:
+                self._show_first_round()
         return self.outcome(self._tests)
+
+    def write_report(self) -> Path | None:
+        return self._session.write_report(self.jobs, metric=self._metric, margin=self._margin)
 
     def outcome(
         self, tests: Sequence[PairwiseTest] = (), failures: Sequence[str] = ()
@@ -114,7 +121,7 @@ class SequentialComparison:
                 for test in tests
             ],
             mixed_revisions=[text for test in tests for text in self._mixed_revisions(test)],
-            warnings=[text for test in tests for text in unequal_tuning(self._run_keys(test))],
+            warnings=self._tuning_warnings(tests),
             failures=list(failures),
         ).showing(_analysed_runs(tests))
 
@@ -125,6 +132,19 @@ class SequentialComparison:
     @property
     def _undecided(self) -> list[PairwiseTest]:
         return [test for test in self._tests if test.verdict == "undecided"]
+
+    def _show_first_round(self) -> None:
+        """If more must be trained, so that there is something to read in the meantime."""
+        waiting = self.missing(self.seed_counts[min(1, len(self.seed_counts) - 1)])
+        if all(ResultCache(self._out).find(job.run_key) for job in waiting):
+            return
+        for warning in self._tuning_warnings(self._tests):
+            self._session.say(f"warning: {warning}")
+        if page := self.write_report():
+            self._session.say(f"Report of the first round: {page}")
+
+    def _tuning_warnings(self, tests: Sequence[PairwiseTest]) -> list[str]:
+        return [text for test in tests for text in unequal_tuning(self._run_keys(test))]
 
     def _seeds(self, count: int) -> range:
         return range(self._first, self._first + count)
@@ -161,16 +181,11 @@ class SequentialComparison:
         }
 
     def _costs(self, test: PairwiseTest) -> dict[str, Cost | str]:
-        """By task: the cost, or why there is none."""
-        costs: dict[str, Cost | str] = {}
+        sides = {}
         for env, pairing in test.pairings.items():
             ours, theirs = (self._jobs[label, env][0] for label in self._labels(test))
-            sides = Side(pairing.ours, ours), Side(pairing.theirs, theirs)
-            try:
-                costs[env] = cost_of(*sides, self._session)
-            except (OSError, RuntimeError) as error:
-                costs[env] = str(error)
-        return costs
+            sides[env] = Side(pairing.ours, ours), Side(pairing.theirs, theirs)
+        return costs_of(sides, self._session)
 
     def _shipped_envs(self, test: PairwiseTest) -> list[str]:
         seeds = self._seeds(test.seeds)

@@ -166,7 +166,8 @@ class LocalPool:
     def call(self, calls: Sequence[Call]) -> list[Any]:
         """What each call returns, or else an exception. No job may be running."""
         waiting, answers = list(reversed(calls)), dict[int, Any]()
-        workers = min(self.size, math.ceil(len(calls) / CALLS_PER_WORKER))
+        worth_starting = min(self.size, math.ceil(len(calls) / CALLS_PER_WORKER))
+        workers = max(len(self._workers), worth_starting)
         while len(answers) < len(calls):
             while waiting and len(calls) - len(waiting) - len(answers) < workers:
                 self._assign(waiting.pop())

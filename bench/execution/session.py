@@ -125,12 +125,9 @@ class Session:
         table = preview(jobs, cache, self._workers, self.request.stop_at)
         print(*filter(None, [title, table]), sep="\n")
 
-    def estimate_seconds(self, job: Job) -> tuple[str, float]:
-        """This machine, and what a seed of the job would take on it, judging by a short run."""
-        (answer,) = self._call("estimate_seconds", [job])
-        if isinstance(answer, Exception):
-            raise answer
-        return str(answer[0]), float(answer[1])
+    def estimate_seconds(self, jobs: Sequence[Job]) -> list[tuple[str, float] | Exception]:
+        """For each job: this machine, and what a seed would take on it, judging by a short run."""
+        return self._call("estimate_seconds", jobs)
 
     def write_report(self, jobs: Sequence[Job], **options: Any) -> Path | None:
         if not self.request.report or self.request.debug:

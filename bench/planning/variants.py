@@ -9,6 +9,7 @@ from algos.agent import Learner
 from bench.errors import UsageError, unknown
 from bench.planning.limits import MOST_ROWS, require_at_most
 from bench.registry.algorithms import Algorithm, algorithm_names, find_algorithm, reference_to
+from bench.registry.loading import split_file_reference
 from bench.variant_syntax import parse_variant, variant_label
 
 EVERY_ALGORITHM = "*"
@@ -34,8 +35,10 @@ class Variant:
         """An algorithm's name means all of its variants, and a variant's label means that one."""
         name, overrides = parse_variant(reference)
         algorithm = self.algorithm
+        # A label like `mine.py:Mine` need not be a path from this folder.
+        is_file = (in_file := split_file_reference(name)) is not None and in_file[0].is_file()
         is_named = name == algorithm.name or (
-            ".py" in name and find_algorithm(name).source == algorithm.source
+            is_file and find_algorithm(name).source == algorithm.source
         )
         return is_named and (not overrides or algorithm.checked(overrides) == self.overrides)
 

@@ -11,8 +11,8 @@ from bench.errors import UsageError, unknown
 from bench.registry.algorithms import algorithm_names, find_algorithm, name_of
 from bench.registry.fingerprint import HOME, PACKAGES
 
-TEMPLATE = Path(__file__).with_name("template.py.txt")
-TEMPLATE_CLASS = "PolicyGradient"
+TEMPLATES = Path(__file__).with_name("templates")
+ON_POLICY, OFF_POLICY = ("on_policy.py.txt", "PolicyGradient"), ("off_policy.py.txt", "QLearning")
 LONGEST_NAME = 40
 
 
@@ -22,11 +22,13 @@ class NewAlgorithm(NamedTuple):
     class_name: str
 
 
-def new(name: str, start_from: str | None = None) -> NewAlgorithm:
+def new(name: str, start_from: str | None = None, off_policy: bool = False) -> NewAlgorithm:
     """Write one file: into `algos/` in a checkout, else into the current folder.
 
-    It is PPO for one seed in plain PyTorch, or a copy of the algorithm `start_from`.
+    It is PPO for one seed in plain PyTorch, DQN if `off_policy`, or a copy of `start_from`.
     """
+    if off_policy and start_from is not None:
+        raise UsageError("--off-policy and --from each say what to start from: drop one")
     name = name_of(name)
     stem, class_name = name.replace("-", "_"), "".join(map(str.capitalize, name.split("-")))
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or len(name) > LONGEST_NAME:
@@ -40,7 +42,7 @@ def new(name: str, start_from: str | None = None) -> NewAlgorithm:
         raise UsageError(f"{path.name} exists already, and is left as it is. Choose another name")
     if name in algorithm_names() or _is_taken(stem, class_name):
         raise UsageError(f"the name {name!r} is taken by an algorithm or by Python. Choose another")
-    text, old_class = _starting_point(start_from)
+    text, old_class = _starting_point(start_from, off_policy)
     if class_name in _code_names(text) and class_name != old_class:
         class_name = f"My{class_name}"
     with path.open("x", encoding="utf-8") as file:
@@ -62,9 +64,10 @@ def _is_taken(stem: str, class_name: str) -> bool:
     return is_module or keyword.iskeyword(stem) or keyword.iskeyword(class_name)
 
 
-def _starting_point(start_from: str | None) -> tuple[str, str]:
+def _starting_point(start_from: str | None, off_policy: bool) -> tuple[str, str]:
     if start_from is None:
-        return TEMPLATE.read_text("utf-8"), TEMPLATE_CLASS
+        file, class_name = OFF_POLICY if off_policy else ON_POLICY
+        return (TEMPLATES / file).read_text("utf-8"), class_name
     if start_from not in algorithm_names():
         raise unknown("algorithm", start_from, algorithm_names())
     original = find_algorithm(start_from)

@@ -104,13 +104,17 @@ class Layers:
         changed = {name for layer in self.own for name in layer.settings}
         return own | {name: built_in[name] for name in built_in if name not in {*own, *changed}}
 
+    @property
+    def searched(self) -> set[str]:
+        """The algorithms whose search a built-in suite records."""
+        return {name for each in self.tuned if isinstance(each, Suite) for name in each.tuning}
+
     def tuned_settings(self, lineage: Sequence[str]) -> dict[str, Any]:
         """For an algorithm and those that it derives from, the most distant first.
 
         One with a recorded search inherits nothing, since it was searched without that.
         """
-        searched = {name for each in self.tuned if isinstance(each, Suite) for name in each.tuning}
-        start = max((place for place, name in enumerate(lineage) if name in searched), default=0)
+        start = max((at for at, name in enumerate(lineage) if name in self.searched), default=0)
         names = lineage[start:]
         return _merged(layer.settings.get(name, {}) for name in names for layer in self.tuned)
 

@@ -176,6 +176,23 @@ def test_built_in_tuned_settings_count_as_tuning(workers, compare):
     assert "ppo is tuned (budget unrecorded), and reinforce is not tuned" in warning
 
 
+@pytest.mark.parametrize(("ours", "reports"), [(90, [5]), (50, [5, 20])])
+def test_a_first_round_that_leaves_more_to_train_is_reported_at_once(
+    workers, compare, monkeypatch, capsys, tmp_path, ours, reports
+):
+    def report(*_, **__):
+        seeds_at_report.append(len(workers.seeds_of("ppo")))
+        return tmp_path / "index.html"
+
+    monkeypatch.setattr("bench.reporting.build.report", report)
+    workers.score, workers.noise, seeds_at_report = scoring(ppo=ours, reinforce=50), 0.5, []
+    compare("ppo", "reinforce", envs="breakout", report=True)
+    assert seeds_at_report == reports
+    assert ("reinforce is not tuned" in capsys.readouterr().err) == (len(reports) == 2)
+    compare("ppo", "reinforce", envs="breakout", report=True)
+    assert seeds_at_report == [*reports, reports[-1]]
+
+
 def test_fresh_seeds_are_new_for_each_revision_and_cannot_be_drawn_again(workers, compare):
     workers.score = scoring(ppo=90, a2c=10)
     runs = [compare(fresh=True, settings={"ppo.lr": lr}) for lr in (0.1, 0.2, 0.1)]

@@ -13,7 +13,7 @@ from bench.planning.variants import expand_variants
 from bench.registry.algorithms import algorithm_names, find_algorithm, reference_to
 from bench.training.torch_env import spec_of
 from envs.catalog import built_in
-from tests.helpers import cohort_agents, same_bits, small_trial
+from tests.helpers import ROOT, cohort_agents, same_bits, small_trial
 
 CELL = """
 from algos.random import Random
@@ -47,6 +47,35 @@ def test_an_unchanged_copy_has_the_lineage_and_the_weights_of_its_original(algo)
     task = next(name for name in TASKS if not copy.misfit(spec_of(built_in()[name]())))
     one, other = (small_trial(name, task, seeds=[0], budget=40).finish() for name in ("twin", algo))
     assert same_bits(one.agent.state_dict(), other.agent.state_dict())
+
+
+@pytest.mark.parametrize(("off_policy", "example"), [(False, "plain_ppo"), (True, "plain_dqn")])
+def test_a_template_is_its_example_and_fits_the_whole_frontier(off_policy, example):
+    bench.new("mine", off_policy=off_policy)
+    both = "mine", f"{ROOT}/examples/{example}.py"
+    one, other = (small_trial(name, "bitflip", seeds=[0], budget=200).finish() for name in both)
+    assert same_bits(one.agent.state_dict(), other.agent.state_dict())
+    assert not make_plan(Request("frontier", ["mine"], preset="smoke")).unsupported
+    assert "mask" in find_algorithm("mine").misfit(spec_of(built_in()["tictactoe"]()))
+
+
+def test_new_refuses_two_starting_points():
+    with pytest.raises(bench.UsageError, match="drop one"):
+        bench.new("mine", "dqn", off_policy=True)
+
+
+def test_a_copy_that_borrows_the_winner_of_a_search_is_not_tuned():
+    bench.new("my-ppo", "ppo")
+    copy, original = run_key("my-ppo", "locks"), run_key("ppo", "locks")
+    assert copy.settings == original.settings
+    assert (copy.tuning, original.tuning.candidates) == (None, 16)
+
+
+def test_a_file_elsewhere_is_swept_by_its_label(tmp_path):
+    (path := tmp_path / "away/mine.py").parent.mkdir()
+    path.write_text("from algos.ppo import PPO\nclass Mine(PPO): ...")
+    rows = expand_variants(["dqn", str(path)], {"mine.py:Mine": {"clip": [0.1]}})
+    assert [row.label for row in rows] == ["dqn", "mine.py:Mine[clip=0.1]"]
 
 
 def test_a_copy_takes_the_tuned_settings():
