@@ -43,9 +43,12 @@ baselines: $(VENV)/.installed-dev
 	$(TRAIN_SUITE) discrete --algo '*' --seeds 10
 	$(TRAIN_SUITE) continuous --algo '*' --seeds 10
 	$(TRAIN_SUITE) gridworld --seeds 10
-	for suite in exploration skills arcade latent crafting selfplay imitation teaching; do \
+	for suite in exploration skills arcade augmentation crafting selfplay imitation teaching; do \
 		$(TRAIN_SUITE) $$suite || exit; \
 	done
+	$(TRAIN_SUITE) arcade --algo mdqn --algo rainbow
+	$(TRAIN_SUITE) latent --env acrobot --env catch
+	$(TRAIN_SUITE) latent --env sokoban --env unseen-mazes --env slalom --seeds 10
 	$(TRAIN_BASELINES) --suite minigrid --seeds 5 --cohort-size 5
 	$(TRAIN_BASELINES) --suite mujoco --seeds 5 --cohort-size 5
 	$(TRAIN_BASELINES) --suite minatar --seeds 5 --cohort-size 5 --algo random --algo ppo --algo pqn

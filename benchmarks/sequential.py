@@ -61,10 +61,10 @@ VERDICTS = "better", "worse", "equivalent", "undecided"
 BETTER, WORSE, EQUIVALENT, UNDECIDED = range(4)
 
 
-def outcomes(x, y, design, name="", permutations=PERMUTATIONS):
-    """For each experiment, its verdict and the seeds that it took."""
+def outcomes(x, y, design, name="", permutations=PERMUTATIONS, rounds=None):
+    """For each experiment, its verdict after at most `rounds`, and the seeds that it took."""
     verdicts, seeds = np.full(len(x), UNDECIDED), np.zeros(len(x))
-    for count in design.seed_counts:
+    for count in design.seed_counts[:rounds]:
         if not (live := np.flatnonzero(verdicts == UNDECIDED)).size:
             break
         ours, theirs = x[live, :, :count], y[live, :, :count]
