@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from bench.checking.contracts import SMALL
@@ -39,6 +40,11 @@ def bench_command(*arguments, cwd=ROOT, root=ROOT, environment=(), **options):
 def cohort_agents():
     """The registered algorithms that train many seeds at once."""
     return [name for name in algorithm_names() if not trains_alone(find_algorithm(name).agent)]
+
+
+def drill_unless_classic(algo):
+    """Marks for a costly test of every algorithm, so that `make test` has one of each family."""
+    return [] if algo in ("ppo", "ppo-rnn", "dqn", "sac") else [pytest.mark.drill]
 
 
 def small_trial(

@@ -5,14 +5,20 @@ from algos.ppo import PPO
 from bench.checking.probe_tests import probe_envs, run_probes, train_on
 from bench.registry.algorithms import Algorithm, find_algorithm
 from envs.probes import LOTTERY, PROBES, ProbeEnv
-from tests.helpers import cohort_agents
+from tests.helpers import cohort_agents, drill_unless_classic
 
 OPTIONS = [
     ("a2c", {"recurrence": "lstm", "one_step_advantage": True}),
     ("dqn", {"double": True, "dueling": True, "prioritized": True, "n_step": 2, "stickiness": 1}),
 ]
 CASES = [
-    pytest.param(name, env, settings, id=f"{name}-{env.__name__}{'-options' * bool(settings)}")
+    pytest.param(
+        name,
+        env,
+        settings,
+        id=f"{name}-{env.__name__}{'-options' * bool(settings)}",
+        marks=drill_unless_classic(name),
+    )
     for name, settings in [(name, {}) for name in cohort_agents()] + OPTIONS
     for env in probe_envs(find_algorithm(name))
 ]

@@ -146,6 +146,7 @@ def shop(tmp_path):
     return tmp_path
 
 
+@pytest.mark.drill
 def test_a_later_process_reuses_machine_code_only_if_nothing_has_changed(shop):
     script = (
         "import shop, envs.jit; paid = shop.rewards(); (kernel,) = envs.jit._dispatchers.values();"
@@ -178,6 +179,7 @@ print([make(float(pay))(3) for pay in sys.argv[1:]])
 """
 
 
+@pytest.mark.drill
 def test_cached_callees_that_share_a_name_are_not_mixed_up(tmp_path):
     (tmp_path / "factory.py").write_text(FACTORY)
     variables = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path)}

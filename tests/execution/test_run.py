@@ -69,6 +69,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.drill
 def test_one_worker_and_growing_seed_counts_store_the_scores_of_one_run(ten_seeds, tmp_path):
     trained = [bench.run(**SMALL, seeds=n, jobs=1, out=tmp_path).trained for n in (3, 5, 10, 4)]
     assert trained == [2, 2, 2, 0]
@@ -130,6 +131,7 @@ def test_the_kept_policy_earns_its_stored_score_on_gymnasiums_own_environment(tm
     assert total / 4 == scores[algo, "CartPole-v1", 2][-1] != scores[algo, "CartPole-v1", 0][-1]
 
 
+@pytest.mark.drill
 def test_an_edit_makes_a_new_revision_and_undoing_it_brings_the_old_one_back(mine, tmp_path):
     def run_with(choice):
         mine.write_text(MINE.replace("CHOICE = 0", f"CHOICE = {choice}"))

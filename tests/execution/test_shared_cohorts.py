@@ -143,6 +143,7 @@ def test_the_rule_that_groups_them():
 
 
 @pytest.mark.parametrize(("expression", "shared"), [("self.weight", 1), ("float(self.weight)", 0)])
+@pytest.mark.drill
 def test_a_sweep_stores_each_row_whether_or_not_they_can_share(mine, tmp_path, expression, shared):
     algo, out = mine(expression), tmp_path / "out"
     options = {"envs": "cartpole", "preset": "smoke", "steps": 600, "jobs": 1, "report": False}

@@ -26,6 +26,7 @@ class Loud(Random):
 """
 
 
+@pytest.mark.drill
 def test_a_run_that_is_stopped_early_goes_on_to_the_bits_of_an_unbroken_one(tmp_path, capsys):
     out, seen = tmp_path / "out", []
     early = bench.run(algos="ppo", out=out, stop_at="2.5k", callback=seen.append, **SMALL)

@@ -13,7 +13,7 @@ from bench.planning.variants import expand_variants
 from bench.registry.algorithms import algorithm_names, find_algorithm, reference_to
 from bench.training.torch_env import spec_of
 from envs.catalog import built_in
-from tests.helpers import ROOT, cohort_agents, same_bits, small_trial
+from tests.helpers import ROOT, cohort_agents, drill_unless_classic, same_bits, small_trial
 
 CELL = """
 from algos.random import Random
@@ -39,7 +39,9 @@ def run_key(algo, env="cartpole"):
 TASKS = ["cartpole", "pendulum", "crafting", "forage", "pointmaze", "bitflip", "sparse-goal"]
 
 
-@pytest.mark.parametrize("algo", cohort_agents())
+@pytest.mark.parametrize(
+    "algo", [pytest.param(algo, marks=drill_unless_classic(algo)) for algo in cohort_agents()]
+)
 def test_an_unchanged_copy_has_the_lineage_and_the_weights_of_its_original(algo):
     bench.new("twin", algo)
     copy, original = find_algorithm("twin"), find_algorithm(algo)

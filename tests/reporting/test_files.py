@@ -86,6 +86,7 @@ def test_a_brief_report_has_the_same_tables_in_under_half_the_bytes(written, tmp
     )
 
 
+@pytest.mark.drill
 def test_another_process_and_folder_give_the_same_bytes_without_torch(written, tmp_path):
     for index, path in enumerate(sorted((written / "results").rglob("*.json"), reverse=True)):
         shutil.copy(path, tmp_path / f"{index}.json")

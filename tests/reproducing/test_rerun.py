@@ -75,6 +75,7 @@ def edit_results(folder, change):
         path.write_text(json.dumps(data))
 
 
+@pytest.mark.drill
 def test_a_folder_is_reproduced_from_its_own_copy_of_the_code(folder, capsys):
     kept = {path.name for path in (folder / "sources").rglob("*.*")}
     assert kept == {"class.pickled", "train.py", "leaning.py", "pole.py"}

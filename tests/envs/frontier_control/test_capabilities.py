@@ -48,6 +48,7 @@ def blind_returns(name, plans, seeds):
 
 
 @pytest.mark.parametrize("name", SUITE.envs)
+@pytest.mark.drill
 def test_neither_a_constant_action_nor_a_searched_sequence_of_actions_scores(name):
     env, rng = scored(name, 1), np.random.default_rng(0)
     shape = env.max_episode_steps, *env.action_space.shape
@@ -69,6 +70,7 @@ def test_random_actions_all_but_never_find_the_reward_from_the_last_rung(name):
 
 
 @pytest.mark.parametrize(("name", "most"), [("sparse-pendulum", 0.4), ("sparse-cartpole", 0.25)])
+@pytest.mark.drill
 def test_the_best_policy_within_sight_of_the_reward_scores_only_the_first_rungs(name, most):
     """It is the planner within 30° of upright, and has learned nothing elsewhere."""
     env, rng = scored(name), np.random.default_rng(0)
