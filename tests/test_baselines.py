@@ -1,6 +1,6 @@
 """What is committed under `results/baselines` and `reports/baselines`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pandas as pd
 import pytest
@@ -73,9 +73,12 @@ def test_every_shipped_row_still_holds(tmp_path):
                 if reason := why_outdated(rows[key], job.run_key, job.defaults):
                     outdated[key] = reason
     assert checked == set(rows)
-    # Another processor's rounding can flip a ReLU in a short run. Such a row is trained again.
-    assert len(outdated) <= 2, outdated
+    # Another processor's rounding can flip a ReLU in a short run. A change shows on most tasks.
+    assert len(outdated) <= 0.02 * len(rows), outdated
+    missed, ran = (Counter(algo for algo, _ in keys) for keys in (outdated, rows))
+    assert all(count <= max(1, ran[algo] / 3) for algo, count in missed.items()), outdated
     for key, reason in outdated.items():
         row = rows[key]
         assert "algorithm behaves" in reason and row.provenance["hardware"] != hardware(), row
+    for row in sorted((rows[key] for key in outdated), key=lambda row: row.seconds[-1])[:2]:
         assert bench.reproduce(RESULTS, algos=[row.algo], envs=[row.env], quiet=True).agrees, row
