@@ -223,7 +223,5 @@ def _tuning(variant: Variant, layers: Layers) -> Tuning | None:
     for reference, table in layers.tuning.items():
         if variant.matches(reference):
             return Tuning(**table.model_dump())
-    *ancestors, own = lineage = variant.algorithm.lineage
-    # Beside algorithms that each had a search, one that borrows another's winner is not tuned.
-    borrows = own not in layers.searched and not layers.searched.isdisjoint(ancestors)
-    return Tuning() if layers.tuned_settings(lineage) and not borrows else None
+    lineage = variant.algorithm.lineage
+    return Tuning() if layers.tuned_settings(lineage) and not layers.borrows(lineage) else None

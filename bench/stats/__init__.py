@@ -1,3 +1,3 @@
 """Scores, their aggregates, confidence intervals and tests."""
 
-__all__ = ["aggregates", "bootstrap", "contrasts"]
+__all__ = ["aggregates", "all_pairs", "bootstrap", "contrasts"]

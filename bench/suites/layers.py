@@ -109,6 +109,11 @@ class Layers:
         """The algorithms whose search a built-in suite records."""
         return {name for each in self.tuned if isinstance(each, Suite) for name in each.tuning}
 
+    def borrows(self, lineage: Sequence[str]) -> bool:
+        """Whether an algorithm had no search, and takes the winner of one that it derives from."""
+        *ancestors, own = lineage
+        return own not in self.searched and not self.searched.isdisjoint(ancestors)
+
     def tuned_settings(self, lineage: Sequence[str]) -> dict[str, Any]:
         """For an algorithm and those that it derives from, the most distant first.
 

@@ -1,7 +1,7 @@
 """`bench.tune`: search for hyperparameters, and write the best as a suite file."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +18,7 @@ from bench.stats.summary import tuning_budget
 from bench.store.files import slug
 from bench.store.result import Tuning
 from bench.store.searches import write_search
+from bench.suites.layers import Layers
 from bench.suites.model import TuningProtocol
 from bench.suites.reading import find_suite
 from bench.text import counted, listed
@@ -88,6 +89,8 @@ def tune(
 
         reference, variant, fixed = _subject(algo, asked.settings)
         spaces = spaces_of(variant.algorithm, fixed, as_list(only), reals=protocol is not None)
+        if protocol is not None and not only:
+            fixed = _own_defaults(variant, spaces, session.request) | fixed
         path = Path(write or Path(out, f"{slug(variant.label)}-tuned.toml"))
         require_replaceable(path)
         session.request = replace(session.request, algos=[reference], settings={reference: fixed})
@@ -127,6 +130,18 @@ def _under(protocol: TuningProtocol | None, request: Request) -> Request:
         return request
     seeds = protocol.seeds if request.seeds is None else request.seeds
     return replace(request, seeds=seeds, envs=request.envs or protocol.tasks)
+
+
+def _own_defaults(variant: "Variant", spaces: Container[str], request: Request) -> dict[str, Any]:
+    """In place of what it would keep of another's winner, since all have the same search."""
+    algorithm, suite = variant.algorithm, find_suite(str(request.suite))
+    borrowed = {
+        key
+        for layers in (Layers.of(str(env), suite, "standard") for env in request.envs)
+        if layers.borrows(algorithm.lineage)
+        for key in layers.tuned_settings(algorithm.lineage)
+    }
+    return {k: v for k, v in algorithm.defaults.items() if k in borrowed and k not in spaces}
 
 
 def _about(protocol: TuningProtocol, request: Request, count: int) -> str:

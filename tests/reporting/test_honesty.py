@@ -73,7 +73,7 @@ def test_a_stray_algorithm_does_not_empty_the_ranking():
     grid = [result(algo, env, HIGH) for algo in ("ppo", "dqn") for env in "ab"]
     said = Said(*grid, result("sac", "c", LOW))
     assert said.means() == {"ppo": 0.9, "dqn": 0.9}
-    assert "the ranking leaves out sac" in said.warnings
+    assert "The ranking leaves out sac" in said.warnings
     assert said.rows("scores")[-1]["algo"] == "sac"
 
 

@@ -8,6 +8,8 @@ import pytest
 
 import bench
 from algos.parts.settings import Between, OneOf
+from bench.planning.plan import make_plan
+from bench.planning.request import Request
 from bench.store.result import Tuning
 from bench.store.searches import read_searches
 from bench.suites.reading import read_suite
@@ -22,6 +24,12 @@ envs = ["cartpole", "acrobot", "lava"]
 candidates = 8
 seeds = 2
 tasks = ["cartpole", "lava"]
+"""
+MINE = """
+from algos import boot_dqn, dqn
+
+class Mine(dqn.DQN):
+    config: boot_dqn.Config
 """
 
 
@@ -99,3 +107,13 @@ def test_the_design_starts_at_the_defaults_and_covers_each_range_evenly():
     assert min(np.histogram(np.log10(columns["a"]), 4, (-4, 0))[0]) >= 3
     assert min(np.histogram(columns["b"], 4, (0, 8))[0]) >= 3
     assert 6 <= (columns["c"] == 0.1).sum() <= 9
+
+
+def test_a_search_keeps_nothing_of_the_winner_that_it_would_inherit(workers, tmp_path):
+    (path := tmp_path / "mine.py").write_text(MINE)
+    found = bench.tune(str(path), suite="frontier", candidates=2, out=tmp_path / "out")
+    tried = {key.settings["explore_fraction"] for key in workers.trained}
+    after = make_plan(Request(found.suite, envs=["locks"])).jobs[0].run_key
+    before = make_plan(Request("frontier", [str(path)], ["locks"])).jobs[0].run_key
+    assert tried == {after.settings["explore_fraction"]} == {0.2}
+    assert before.settings["explore_fraction"] != 0.2

@@ -119,7 +119,7 @@ def _left_out(view: View) -> Iterator[str]:
     ran = {algo for task in ranking.eligible for algo in present[task]}
     if unranked := [algo for algo in view.algos if algo in ran and algo not in ranking.algos]:
         yield (
-            f"No task was run by every algorithm, so the ranking leaves out {listed(unranked)}. "
+            f"The ranking leaves out {listed(unranked)}, for lack of scores on some of its tasks. "
             "Select algorithms with --algo."
         )
     if partial := [task for task in ranking.eligible if task not in ranking.common]:
