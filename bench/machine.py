@@ -79,13 +79,18 @@ def commit() -> str | None:
     """Cohort's commit, with `-dirty` after an edit, if it runs from a checkout."""
     if not (HOME / ".git").exists():
         return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
     try:
-        return subprocess.check_output(
-            command, cwd=HOME, text=True, stderr=subprocess.DEVNULL
-        ).strip()
+        head = _git("rev-parse", "--short=12", "HEAD")
+        # Renewing the shipped results changes tracked files as it goes, and that is no edit.
+        edits = _git("status", "--porcelain", "-uno", "--", ":!results", ":!reports")
     except (OSError, subprocess.CalledProcessError):
         return None
+    return f"{head}-dirty" if edits else head
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.check_output(command, cwd=HOME, text=True, stderr=subprocess.DEVNULL).strip()
 
 
 def _processor() -> str:
