@@ -49,6 +49,10 @@ baselines: $(VENV)/.installed-dev
 	$(TRAIN_SUITE) arcade --algo mdqn --algo rainbow
 	$(TRAIN_SUITE) latent --env acrobot --env catch
 	$(TRAIN_SUITE) latent --env sokoban --env unseen-mazes --env slalom --seeds 10
+	$(TRAIN_SUITE) frontier --seeds 10
+	$(TRAIN_SUITE) frontier --seeds 20 --algo ppo --algo rainbow --algo ppo-lru
+	$(TRAIN_SUITE) frontier-control --seeds 10
+	$(TRAIN_SUITE) frontier-control --seeds 20 --algo ppo --algo simba
 	$(TRAIN_BASELINES) --suite minigrid --seeds 5 --cohort-size 5
 	$(TRAIN_BASELINES) --suite mujoco --seeds 5 --cohort-size 5
 	$(TRAIN_BASELINES) --suite minatar --seeds 5 --cohort-size 5 --algo random --algo ppo --algo pqn
