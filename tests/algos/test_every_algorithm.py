@@ -57,7 +57,11 @@ CASES = SPECIAL + [
     if find_algorithm(parse_variant(algo)[0]).misfit(spec_of(built_in()[task]())) is None
 ]
 assert {parse_variant(algo)[0] for algo, _ in CASES} == set(cohort_agents())
-pytestmark = pytest.mark.parametrize(("algo", "task"), CASES)
+SECOND_TASKS = {(algo, "pendulum") for algo, task in CASES if task == "cartpole"}
+pytestmark = pytest.mark.parametrize(
+    ("algo", "task"),
+    [pytest.param(*case, marks=[pytest.mark.drill] * (case in SECOND_TASKS)) for case in CASES],
+)
 
 
 def trial_of(algo, task, **options):

@@ -93,6 +93,7 @@ def test_both_penalties_train_the_discriminator_which_cannot_see_the_skill():
     assert torch.equal(agent.penalties(blind, steps.extras[SKILL])[0], penalties[0])
 
 
+@pytest.mark.drill
 def test_diversity_is_never_ranked_with_returns_and_the_report_draws_the_skills(tmp_path):
     results, report = tmp_path / "results", tmp_path / "report"
     algos, small = ["diayn", "random"], {"preset": "smoke", "jobs": 1, "report": False}

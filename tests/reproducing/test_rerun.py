@@ -88,6 +88,7 @@ def test_a_folder_is_reproduced_from_its_own_copy_of_the_code(folder, capsys):
     assert "runs the code kept in" in capsys.readouterr().err
 
 
+@pytest.mark.drill
 def test_the_code_is_found_from_within_a_tasks_folder(folder, monkeypatch):
     monkeypatch.chdir(next(iter(read_folder(folder))).parents[1])
     (path, result), _ = read_folder(Path()).items()

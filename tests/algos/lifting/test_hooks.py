@@ -106,6 +106,7 @@ def broken_contracts(kind, source, **settings):
         (OwnPPO, "catch"), (OwnNPG, "cartpole"), (OwnSAC, "pendulum"), (OwnTD3, "pendulum"),
     ],
 )  # fmt: skip
+@pytest.mark.drill
 def test_the_contracts_hold(kind, task):
     assert broken_contracts(kind, task) == []
 
