@@ -26,9 +26,9 @@ CASES = {"rainbow": "dqn[n_step=1]", EndlessGAE: "ppo"}
 
 
 def normalized(runs: list[Run]) -> Floats:
-    """`[tasks, seeds]`."""
-    rows = []
-    for of_task in grouped(sorted(runs, key=lambda r: r.seed), lambda r: r.result.env).values():
+    """`[tasks, seeds]`, both in sorted order."""
+    rows, ordered = [], sorted(runs, key=lambda run: (run.result.env, run.seed))
+    for of_task in grouped(ordered, lambda run: run.result.env).values():
         scale, (scores,) = score_together(of_task)
         rows.append(normalizer_of(scale, [])(scores.values("final")))
     return np.array(rows)

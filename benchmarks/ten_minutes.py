@@ -6,6 +6,7 @@ The wheel's dependencies are those of this environment. Every line of output get
 """
 
 import argparse
+import inspect
 import os
 import subprocess
 import sys
@@ -14,19 +15,10 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
+from benchmarks.plain import Residual
+
 ROOT = Path(__file__).parents[1]
 FLAGS = {"on-policy": [], "off-policy": ["--off-policy"]}
-RESIDUAL = """
-
-class Residual(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        layers = nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
-        self.block = nn.Sequential(nn.LayerNorm(width), *layers)
-
-    def forward(self, x):
-        return x + self.block(x)
-"""
 LAST_LAYER = "nn.Sequential(*layers, nn.Linear("
 
 
@@ -34,7 +26,8 @@ def with_residual_block(source: str) -> str:
     """A template, with the block before the last layer of each network."""
     if source.count(LAST_LAYER) != 1:
         raise ValueError("the template no longer builds its networks in one place")
-    return source.replace(LAST_LAYER, LAST_LAYER.replace(", ", ", Residual(inputs), ")) + RESIDUAL
+    edited = source.replace(LAST_LAYER, LAST_LAYER.replace(", ", ", Residual(inputs), "))
+    return f"{edited}\n\n{inspect.getsource(Residual)}"
 
 
 def timed(kind: str, folder: Path, tune: bool) -> None:

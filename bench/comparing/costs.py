@@ -49,17 +49,7 @@ def costs_of(sides: Mapping[str, tuple[Side, Side]], session: Session) -> dict[s
     """
     measured = {env: cost for env, pair in sides.items() if (cost := _measured(*pair))}
     theirs = _short_runs({env: sides[env][1].job for env in sides if env not in measured}, session)
-    timed = {env: run for env, run in theirs.items() if isinstance(run, ShortRun)}
-    seconds = {env: sides[env][0].seconds_on(run.machine) for env, run in timed.items()}
-    ours = _short_runs({env: sides[env][0].job for env in timed if seconds[env] is None}, session)
-    seconds |= {env: run.seconds for env, run in ours.items() if isinstance(run, ShortRun)}
-    estimated = {
-        env: Cost(mine, timed[env].seconds, is_estimate=True)
-        for env, mine in seconds.items()
-        if mine is not None
-    }
-    failed = {env: run for env, run in (theirs | ours).items() if isinstance(run, str)}
-    return {**measured, **estimated, **failed}
+    return {**measured, **_estimated({env: sides[env][0] for env in theirs}, theirs, session)}
 
 
 def ratio_of(costs: Iterable[Cost]) -> float | None:
@@ -89,6 +79,27 @@ def _measured(ours: Side, theirs: Side) -> Cost | None:
         if mine is not None and other is not None:
             return Cost(mine, other, is_estimate=False)
     return None
+
+
+def _estimated(
+    ours: Mapping[str, Side], theirs: Mapping[str, ShortRun | str], session: Session
+) -> dict[str, Cost | str]:
+    """Beside their short runs. We need one too where we were trained on another machine."""
+    costs: dict[str, Cost | str] = {}
+    waiting: dict[str, float] = {}
+    for env, run in theirs.items():
+        if isinstance(run, str):
+            costs[env] = run
+        elif (seconds := ours[env].seconds_on(run.machine)) is None:
+            waiting[env] = run.seconds
+        else:
+            costs[env] = Cost(seconds, run.seconds, is_estimate=True)
+    for env, run in _short_runs({env: ours[env].job for env in waiting}, session).items():
+        if isinstance(run, str):
+            costs[env] = run
+        else:
+            costs[env] = Cost(run.seconds, waiting[env], is_estimate=True)
+    return costs
 
 
 def _short_runs(jobs: Mapping[str, Job], session: Session) -> dict[str, ShortRun | str]:

@@ -95,7 +95,7 @@ class SequentialComparison:
             for test in self._undecided:
                 test.analyze(*(self._runs(label, test, count) for label in self._labels(test)))
                 say(f"Against {test.baseline}: {test.verdict}, {interval_of(*test.estimate)}.")
-            if number == 1:
+            if number == 1 < len(self.seed_counts):
                 self._show_first_round()
         return self.outcome(self._tests)
 
@@ -135,8 +135,8 @@ class SequentialComparison:
 
     def _show_first_round(self) -> None:
         """If more must be trained, so that there is something to read in the meantime."""
-        waiting = self.missing(self.seed_counts[min(1, len(self.seed_counts) - 1)])
-        if all(ResultCache(self._out).find(job.run_key) for job in waiting):
+        cache = ResultCache(self._out)
+        if all(cache.find(job.run_key) for job in self.missing(self.seed_counts[1])):
             return
         for warning in self._tuning_warnings(self._tests):
             self._session.say(f"warning: {warning}")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -82,7 +83,8 @@ def project(tmp_path):
     folder.mkdir()
     for name, text in {"mine.py": MINE, "shaping.py": SHAPING, "suite.toml": SUITE}.items():
         (folder / name).write_text(text)
-    return folder
+    yield folder
+    sys.modules.pop("mine", None)  # `new` refuses the name of an imported module.
 
 
 def job_of(project, suite=None):
