@@ -142,3 +142,4 @@ def test_an_installed_cohort_runs_the_smoke_preset_outside_the_checkout(source, 
     subprocess.run(command, cwd=tmp_path / "project", check=True)
     assert (tmp_path / "project/reports/local/index.html").is_file()
     assert list(tmp_path.glob("venv/lib/*/site-packages/bench/baselines/cartpole/ppo/*.json"))
+    assert list(tmp_path.glob("venv/lib/*/site-packages/bench/baselines/report/index.html"))
