@@ -20,7 +20,7 @@ from bench.suites.reading import find_suite
 from benchmarks.planted_bug import EndlessGAE
 from benchmarks.sequential import BETTER, CHUNK, SEED_COUNTS, VERDICTS, WORSE, outcomes
 
-SUITE, SPLITS, POWER = "frontier", 2000, 0.8
+SUITE, EXPERIMENTS, POWER = "frontier", 2000, 0.8
 LEADS = np.arange(0.002, 1, 0.002)
 CASES = {"rainbow": "dqn[n_step=1]", EndlessGAE: "ppo"}
 
@@ -39,22 +39,36 @@ def shipped(algo: str) -> Floats:
     return normalized(current_runs(results))
 
 
-def split_verdicts(
-    scores: Floats, baselines: int = 1, lead: float = 0, rounds: int | None = None
+def halves(scores: Floats) -> Floats:
+    """`[2, experiments, tasks, seeds]`: random splits of the seeds into two algorithms."""
+    rng = np.random.default_rng(0)
+    shuffled = np.stack([rng.permutation(scores, 1) for _ in range(EXPERIMENTS)])
+    return np.stack(np.split(shuffled, 2, axis=-1))
+
+
+def with_equal_means(ours: Floats, theirs: Floats) -> Floats:
+    """The same, of two algorithms' resampled seeds. They still differ on each task."""
+    rng, size = np.random.default_rng(0), (EXPERIMENTS, SEED_COUNTS[-1])
+    drawn = [rng.choice(scores - scores.mean(), size, axis=1) for scores in (ours, theirs)]
+    return np.stack(drawn).swapaxes(1, 2)
+
+
+def verdicts_of(
+    pairs: Floats, baselines: int = 1, lead: float = 0, rounds: int | None = None
 ) -> Floats:
-    """One for each random split of the seeds into two algorithms, of which one gains `lead`."""
-    rng, design, chunks = np.random.default_rng(0), Design(SEED_COUNTS, baselines), []
-    for start in range(0, SPLITS, CHUNK):
-        x, y = np.split(np.stack([rng.permutation(scores, 1) for _ in range(CHUNK)]), 2, axis=-1)
+    """One for each experiment, where the first algorithm gains `lead` on every task."""
+    design, chunks = Design(SEED_COUNTS, baselines), []
+    for start in range(0, EXPERIMENTS, CHUNK):
+        x, y = pairs[:, start : start + CHUNK]
         chunks.append(outcomes(x + lead, y, design, str(start), rounds=rounds)[0])
     return np.concatenate(chunks)
 
 
-def smallest_lead(scores: Floats, baselines: int) -> float:
+def smallest_lead(pairs: Floats, baselines: int) -> float:
     """That the first round calls `better` with the wanted power."""
 
     def is_found(lead: float) -> bool:
-        return np.mean(split_verdicts(scores, baselines, lead, rounds=1) == BETTER) >= POWER
+        return np.mean(verdicts_of(pairs, baselines, lead, rounds=1) == BETTER) >= POWER
 
     return float(LEADS[bisect_left(LEADS, True, key=is_found)])
 
@@ -67,13 +81,18 @@ def splits(jobs: int | None, out: str) -> Iterator[str]:
         jobs=jobs, out=out, report=False, quiet=True,
     )  # fmt: skip
     ppo = np.concatenate([theirs, normalized(more.runs)], axis=1)
-    verdicts = split_verdicts(ppo)
+    verdicts = verdicts_of(halves(ppo))
     shares = ", ".join(f"{word} {np.mean(verdicts == at):.1%}" for at, word in enumerate(VERDICTS))
     wrong = np.isin(verdicts, (BETTER, WORSE)).mean()
-    yield f"{SPLITS} splits of {ppo.shape[1]} seeds of ppo: {wrong:.1%} differ ({shares})"
-    for algo, scores in {"ppo": ppo, "rainbow": shipped("rainbow")}.items():
-        one, two = (smallest_lead(scores, baselines) for baselines in (1, 2))
-        yield f"Round 1 finds a lead over {algo} of {one:.3f}; with two baselines, {two:.3f}"
+    yield f"{EXPERIMENTS} splits of {ppo.shape[1]} seeds of ppo: {wrong:.1%} differ ({shares})"
+    rainbow = shipped("rainbow")
+    for name, pairs in {
+        "ppo over itself": halves(ppo),
+        "rainbow over itself": halves(rainbow),
+        "ppo over rainbow": with_equal_means(ppo, rainbow),
+    }.items():
+        one, two = (smallest_lead(pairs, baselines) for baselines in (1, 2))
+        yield f"Round 1 finds a lead of {name} of {one:.3f}; with two baselines, {two:.3f}"
 
 
 def cases(jobs: int | None, out: str) -> Iterator[str]:
