@@ -44,6 +44,21 @@ def test_a_suite_holds_the_winners_of_its_shipped_searches_and_names_the_leader(
     assert {algo: t.model_dump() for algo, t in suite.tuning.items()} == dict.fromkeys(best, spent)
 
 
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_the_leaderboard_has_every_row_and_seed_with_its_tuned_setting_from_one_commit(suite):
+    results = [result for result in read_folder(RESULTS).values() if suite.name in result.suites]
+    seeds = defaultdict(list)
+    for result in results:
+        seeds[result.algo, result.env] += result.seeds
+        assert suite.settings.get(result.algo, {}).items() <= result.settings.items()
+    never_trained_by_compare = {"ppo", "rainbow", suite.baseline}
+    assert {row: sorted(shipped) for row, shipped in seeds.items()} == {
+        (key.algo, key.env): list(range(20 if key.algo in never_trained_by_compare else 10))
+        for key in (job.run_key for job in make_plan(Request(suite.name, seeds=1)).jobs)
+    }
+    assert len({result.provenance["commit"] for result in results}) == 1
+
+
 @pytest.mark.slow
 def test_the_committed_tables_are_what_the_committed_results_give(tmp_path):
     bench.report(RESULTS, out=tmp_path, brief=True)
