@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from bench._shadowing import HOME
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+CPU_INFO = Path("/proc/cpuinfo")
 
 
 def usable_cores() -> int:
@@ -94,10 +96,12 @@ def _git(*arguments: str) -> str:
 
 
 def _processor() -> str:
+    """Virtual machines give one name to processors that differ in speed and in rounding."""
     with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
+        facts = dict(re.findall(r"^(.+?)\s*: (.*)", CPU_INFO.read_text(), re.MULTILINE))
+        if name := facts.get("model name"):
+            numbers = [f"{key} {facts[key]}" for key in ("cpu family", "model") if key in facts]
+            return f"{name} ({', '.join(numbers)})" if numbers else name
     return platform.processor() or platform.machine()
 
 

@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from bench import machine
 
 
@@ -17,3 +19,17 @@ def test_an_edit_to_code_marks_the_commit_and_one_to_results_does_not(tmp_path, 
     assert machine.commit() == clean and len(clean) == 12
     code.write_text("edited")
     assert machine.commit() == f"{clean}-dirty"
+
+
+@pytest.mark.parametrize(
+    ("info", "name"),
+    [
+        ("cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: Chip\n", "Chip (cpu family 25, model 1)"),
+        ("cpu family\t: 26\nmodel\t\t: 2\nmodel name\t: Chip\n", "Chip (cpu family 26, model 2)"),
+        ("processor\t: 0\nmodel name\t: Chip\npower management:\n", "Chip"),
+    ],
+)
+def test_processors_of_one_name_are_told_apart(info, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "CPU_INFO", tmp_path / "cpuinfo")
+    machine.CPU_INFO.write_text(info)
+    assert machine.hardware()["cpu"] == name
