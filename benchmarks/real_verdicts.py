@@ -1,4 +1,4 @@
-"""Whether `compare` can tell, on real runs of `frontier`: its errors, its power, and two cases.
+"""Whether `compare` can tell, on real runs: its errors, its power, and a few known cases.
 
 python -m benchmarks.real_verdicts [splits] [cases] [--jobs N] [--out results/verdicts]
 """
@@ -22,7 +22,12 @@ from benchmarks.sequential import BETTER, CHUNK, SEED_COUNTS, VERDICTS, WORSE, o
 
 SUITE, EXPERIMENTS, POWER = "frontier", 2000, 0.8
 LEADS = np.arange(0.002, 1, 0.002)
-CASES = {"rainbow": "dqn[n_step=1]", EndlessGAE: "ppo"}
+CASES = [
+    ("ppo-rnn", "ppo", SUITE),
+    (EndlessGAE, "ppo", SUITE),
+    ("dqn[n_step=1]", "rainbow", SUITE),  # This way round, the dearer one is not trained.
+    ("rainbow", "dqn[n_step=1]", "arcade"),
+]
 
 
 def normalized(runs: list[Run]) -> Floats:
@@ -96,12 +101,13 @@ def splits(jobs: int | None, out: str) -> Iterator[str]:
 
 
 def cases(jobs: int | None, out: str) -> Iterator[str]:
-    for algo, baseline in CASES.items():
-        options = {"suite": SUITE, "jobs": jobs, "out": out, "report": False, "quiet": True}
+    for algo, baseline, suite in CASES:
+        options = {"suite": suite, "jobs": jobs, "out": out, "report": False, "quiet": True}
         comparison = bench.compare(algo, baseline, **options)
         (found,) = comparison.baselines
         effect = interval_of(found.effect, found.low, found.high)
-        yield f"{comparison.algo} against {baseline}: {found.verdict} {effect}, {found.seeds} seeds"
+        case = f"{comparison.algo} against {baseline} on {suite}"
+        yield f"{case}: {found.verdict} {effect}, {found.seeds} seeds"
 
 
 def main() -> None:
