@@ -95,6 +95,7 @@ def splits(jobs: int | None, out: str) -> Iterator[str]:
         "ppo over itself": halves(ppo),
         "rainbow over itself": halves(rainbow),
         "ppo over rainbow": with_equal_means(ppo, rainbow),
+        "ppo over ppo-lru": with_equal_means(ppo, shipped("ppo-lru")),
     }.items():
         one, two = (smallest_lead(pairs, baselines) for baselines in (1, 2))
         yield f"Round 1 finds a lead of {name} of {one:.3f}; with two baselines, {two:.3f}"
