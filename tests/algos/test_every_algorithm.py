@@ -58,9 +58,10 @@ CASES = SPECIAL + [
 ]
 assert {parse_variant(algo)[0] for algo, _ in CASES} == set(cohort_agents())
 SECOND_TASKS = {(algo, "pendulum") for algo, task in CASES if task == "cartpole"}
+DRILLS = SECOND_TASKS | {case for case in CASES if case[0] in VARIANTS}
 pytestmark = pytest.mark.parametrize(
     ("algo", "task"),
-    [pytest.param(*case, marks=[pytest.mark.drill] * (case in SECOND_TASKS)) for case in CASES],
+    [pytest.param(*case, marks=[pytest.mark.drill] * (case in DRILLS)) for case in CASES],
 )
 
 

@@ -143,6 +143,7 @@ def test_an_edit_makes_a_new_revision_and_undoing_it_brings_the_old_one_back(min
     assert old == old_again != new
 
 
+@pytest.mark.drill
 def test_an_edit_during_a_run_does_not_reach_it(mine, tmp_path, monkeypatch):
     from bench.planning import plan
 
@@ -156,6 +157,7 @@ def test_an_edit_during_a_run_does_not_reach_it(mine, tmp_path, monkeypatch):
     assert [run.status for run in summary.runs] == ["done", "done"]
 
 
+@pytest.mark.drill
 def test_the_command_goes_on_past_a_crash_marks_divergence_and_ends_with_its_report(mine, tmp_path):
     algos = [f"--algo=mine.py:{name}" for name in ("Crashes", "Diverges", "Fixed")]
     done = bench_command("run", *algos, "--env=cartpole", "--preset=smoke", cwd=tmp_path)

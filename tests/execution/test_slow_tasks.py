@@ -68,6 +68,7 @@ def test_a_hang_in_the_check_fails_at_the_time_limit_and_names_the_task(tasks, c
     assert "tasks.py:Hangs hangs" in error and "time limit of 2 seconds" in error
 
 
+@pytest.mark.drill
 def test_the_random_policy_of_an_endless_task_is_bounded_in_steps(tasks):
     task, shares = find_task(TaskSpec(source=f"{tasks}:Endless")).task, []
     assert random_score(task, shares.append) == 10_000

@@ -84,6 +84,7 @@ def test_what_cannot_work_is_refused(workers, tmp_path, options, message):
         bench.run(**{"algos": "ppo", "out": tmp_path} | SMALL | options)
 
 
+@pytest.mark.drill
 def test_what_is_printed_reaches_a_log_that_the_error_names(tmp_path, capsys, caplog):
     (tmp_path / "loud.py").write_text(LOUD)
     out = tmp_path / "out"

@@ -134,6 +134,7 @@ def test_a_later_hyperparameter_outdates_a_row_once_it_leaves_its_default(
     assert "its hyperparameters differ in gamma" in " ".join(finding.notes)
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("part", "words"), [("reward", "the task behaves"), ("loss", "the algorithm behaves")]
 )

@@ -73,6 +73,7 @@ def test_the_score_is_under_eval_kwargs_and_the_report_shows_both(suite, tmp_pat
     assert (row.env, row.algo, row.train, row.test, row.gap) == ("walk", "ppo", 6, 10, -4)
 
 
+@pytest.mark.drill
 def test_eval_kwargs_are_part_of_the_protocol_and_the_capability_is_not(suite):
     first = protocol(suite())
     assert protocol(suite(capability="other")) == first

@@ -95,6 +95,7 @@ def test_the_code_is_found_from_within_a_tasks_folder(folder, monkeypatch):
     assert "class.pickled" in saved_job(result, path).bundle.files
 
 
+@pytest.mark.drill
 def test_nothing_in_a_folder_names_a_place(folder):
     (pickled,) = folder.rglob("class.pickled")
     contents = [path.read_bytes() for path in folder.rglob("*.*")]
@@ -102,6 +103,7 @@ def test_nothing_in_a_folder_names_a_place(folder):
         assert b"project0" not in content and bytes(ROOT) not in content
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
     "change",
     [
@@ -117,6 +119,7 @@ def test_a_recipe_cannot_reach_out_of_its_folder(folder, change):
         bench.reproduce(folder)
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("shift", "commit", "verdict"),
     [(0.1, "same", "different"), (0.1, "other", "consistent"), (50, "other", "different")],
@@ -144,6 +147,7 @@ def test_a_sample_takes_whole_rows_at_random_and_the_quick_ones_first():
     assert len(_sampled(runs, 9)) == len(runs)
 
 
+@pytest.mark.drill
 def test_the_shipped_results_are_reproduced_by_name(folder, monkeypatch, capsys):
     monkeypatch.setattr("bench.store.baselines.FOLDERS", [folder])
     assert main(["reproduce", "baselines", "--jobs", "1"]) == 0

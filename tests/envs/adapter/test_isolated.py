@@ -76,6 +76,7 @@ def are_gone(processes):
     return not any(map(is_alive, processes))
 
 
+@pytest.mark.drill
 def test_it_serves_a_simulator_that_allows_one_instance_and_changes_no_bit(source):
     check_task(isolated := found(source, only_one=True))
     trials = []

@@ -85,6 +85,7 @@ def suite_for(folder, source="cartpole", dataset="mine-v0"):
     return path
 
 
+@pytest.mark.drill
 def test_bc_learns_from_the_dataset_and_is_scored_on_the_task(dataset, tmp_path):
     out = tmp_path / "results"
     bench.run(suite=suite_for(tmp_path), preset="smoke", jobs=1, out=out, report=False)
