@@ -51,18 +51,19 @@ def revisions_tried(
 
 
 def _distinct_revisions(results: list[Result]) -> int:
-    """Of results on one task. Other code that gave the very same runs was no second try."""
+    """Of results on one task."""
     distinct: list[Result] = []
     for same in grouped(results, lambda result: result.revision).values():
         first = min(same, key=lambda result: result.seeds[0])
-        if not any(_ran_alike(first, other) for other in distinct):
+        if not any(_is_same_try(first, other) for other in distinct):
             distinct.append(first)
     return len(distinct)
 
 
-def _ran_alike(one: Result, other: Result) -> bool:
-    return (
-        (one.settings, one.scores[0]) == (other.settings, other.scores[0])
-        and agree(one.algo_record, other.algo_record)
-        and agree(one.task_record, other.task_record)
-    )
+def _is_same_try(one: Result, other: Result) -> bool:
+    """Only the task changed, or other code gave the very same runs."""
+    if one.settings != other.settings:
+        return False
+    if not agree(one.task_record, other.task_record):
+        return one.algo_code is not None and one.algo_code == other.algo_code
+    return one.scores[0] == other.scores[0] and agree(one.algo_record, other.algo_record)

@@ -249,6 +249,15 @@ def test_other_code_that_gave_the_same_runs_is_no_second_revision(
     assert compare().revisions == revisions
 
 
+@pytest.mark.parametrize(("settings", "revisions"), [({}, 1), ({"ppo.lr": 0.5}, 2)])
+def test_a_change_of_the_task_alone_is_no_second_revision(workers, compare, settings, revisions):
+    workers.score = scoring(ppo=90, a2c=10)
+    compare()
+    workers.reward = workers.loss = lambda run_key: 7
+    workers.score = scoring(ppo=80, a2c=10)
+    assert compare(settings=settings).revisions == revisions
+
+
 @pytest.mark.parametrize(
     "options", [{"settings": {"a2c.lr": 0.1}}, {"steps": 999}, {"shipped": False}, {"fresh": True}]
 )
