@@ -63,8 +63,10 @@ baselines-tuning: $(VENV)/.installed-dev
 baselines-report: $(VENV)/.installed
 	$(BIN)/python -m bench report results/baselines --brief
 
+# Python 3.11's own pip cannot match torch's pin of cuda-toolkit with numba-cuda's range of it.
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) 'pip>=24'
 
 $(VENV)/.installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/python
 	$(INSTALL) --editable .
