@@ -30,6 +30,7 @@ _PLAINER = {
     "requires_grad flags of leaf": _FREEZES,
     "the deepcopy protocol": _REPLACES,
     "Unbind is a view and its base": _CHANGES,
+    "UnbindBackward0 is a view and its base": _CHANGES,  # As torch 2.11 words it.
 }
 """What to say in place of an error of torch's that has these words."""
 
