@@ -7,7 +7,10 @@ import pytest
 import bench
 from tests.reporting.making import HIGH, LOW, blank_figures, failure, result, stored
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium")
+pytestmark = [
+    pytest.mark.drill,
+    pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium"),
+]
 
 WIDE, NARROW = 1280, 360
 TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
